@@ -1,0 +1,5 @@
+workspace(name = "ksim")
+
+load("//tools/bazel:dependencies.bzl", "ksim_dependencies")
+
+ksim_dependencies()

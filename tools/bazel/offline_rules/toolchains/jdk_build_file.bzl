@@ -1,0 +1,3 @@
+"""What Bazel's WORKSPACE suffix loads. ksim builds no Java."""
+
+JDK_BUILD_TEMPLATE = ""
