@@ -1,0 +1,36 @@
+#include "sim/kernel/network.h"
+
+#include <algorithm>
+
+namespace ksim::sim {
+namespace {
+
+// One way, within a data centre.
+constexpr Time kMinLatency = 100us;
+constexpr Time kMaxLatency = 900us;
+
+}  // namespace
+
+void Link::Send(Host& to, Callback deliver) {
+  if (cut()) {
+    waiting_.emplace_back(&to, std::move(deliver));
+    return;
+  }
+  last_arrival_ = std::max(last_arrival_, to.now() + random_.Between(kMinLatency, kMaxLatency));
+  to.At(last_arrival_, std::move(deliver));
+}
+
+void Link::Repair() {
+  if (cuts_ == 0 || --cuts_ > 0) return;
+  for (auto& [to, deliver] : std::exchange(waiting_, {})) Send(*to, std::move(deliver));
+}
+
+Link& Network::link(const std::string& from, const std::string& to) {
+  std::string name = from + '\0' + to;
+  const auto found = links_.lower_bound(name);
+  if (found != links_.end() && found->first == name) return found->second;
+  const Random random = seed_.Fork(name);
+  return links_.emplace_hint(found, std::move(name), random)->second;
+}
+
+}  // namespace ksim::sim

@@ -1,0 +1,49 @@
+// Links between machines: ordered, with seeded latency, and able to be cut.
+
+#ifndef SIM_KERNEL_NETWORK_H_
+#define SIM_KERNEL_NETWORK_H_
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sim/kernel/scheduler.h"
+
+namespace ksim::sim {
+
+// One direction between two machines. It outlives restarts of both.
+class Link {
+ public:
+  explicit Link(Random random) : random_(random) {}
+
+  // Runs `deliver` on `to`, after all that was sent before, unless `to` dies first.
+  void Send(Host& to, Callback deliver);
+
+  // A cut link loses nothing: as under TCP, what was sent arrives once it is repaired.
+  bool cut() const { return cuts_ > 0; }
+  void Cut() { ++cuts_; }
+  void Repair();
+
+ private:
+  Random random_;
+  Time last_arrival_{0};
+  int cuts_ = 0;
+  std::vector<std::pair<Host*, Callback>> waiting_;
+};
+
+class Network {
+ public:
+  explicit Network(const Random& seed) : seed_(seed.Fork("network")) {}
+
+  // Machines go by the names of their hosts.
+  Link& link(const std::string& from, const std::string& to);
+
+ private:
+  Random seed_;
+  std::map<std::string, Link> links_;
+};
+
+}  // namespace ksim::sim
+
+#endif  // SIM_KERNEL_NETWORK_H_
