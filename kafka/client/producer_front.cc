@@ -141,7 +141,7 @@ class ProducerFront final : public Producer {
     if (renew_epoch_after_resend_ && backend_->MayHaveStrayRequest()) {
       must_renew_epoch_ = true;
       env_.Log(Severity::kInfo,
-               "a transactional request was sent twice; taking a new producer epoch");
+               "a transactional request was sent twice or refused; taking a new producer epoch");
       // The transaction has ended either way, and BeginTransaction tries again.
       RenewEpoch(std::max(deadline - env_.Uptime(), absl::ZeroDuration())).IgnoreError();
     }

@@ -307,6 +307,7 @@ class RdKafkaAdmin final : public Admin {
   }
 
   absl::StatusOr<Offsets> ListGroupOffsets(const std::string& group) override {
+    KSIM_RETURN_IF_ERROR(calls_.PrepareForOffsetFetch());
     const Unique<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>
         listing(rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), nullptr));
     return CallOnGroup({.what = "listing the offsets of group " + group},

@@ -34,28 +34,43 @@ bool IsWorthRetrying(ErrorCode code) {
 }  // namespace
 
 absl::Status AdminCalls::Open() {
-  return handle_.Open(RD_KAFKA_PRODUCER, settings_.native, [](rd_kafka_conf_t*) {});
+  Config native = settings_.native;
+  if (has_group_) native["group.id"] = kPlaceholderGroup;
+  auto handle = std::make_unique<Handle>(env_, nullptr);
+  KSIM_RETURN_IF_ERROR(handle->Open(has_group_ ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER, native,
+                                    [](rd_kafka_conf_t*) {}));
+  handle_ = std::move(handle);
+  return absl::OkStatus();
+}
+
+absl::Status AdminCalls::PrepareForOffsetFetch() {
+  if (std::exchange(has_group_, true)) return absl::OkStatus();
+  absl::Status opened = Open();
+  has_group_ = opened.ok();
+  return opened;
 }
 
 absl::Status AdminCalls::Call(const Request& request, Send send, Read read) {
   bool first = true;
   return Retry(request, [&](int timeout_ms) -> absl::Status {
     if (!std::exchange(first, false) || request.changes) {
-      // Names a controller that is up.
-      KSIM_RETURN_IF_ERROR(FetchMetadata(request, false, nullptr, timeout_ms).status());
+      // Learns of a controller that is up. Asked about no topic in particular, librdkafka would
+      // have the broker create those in its cache.
+      const Topic any(rd_kafka_topic_new(handle_->get(), "__consumer_offsets", nullptr));
+      KSIM_RETURN_IF_ERROR(FetchMetadata(request, any.get(), timeout_ms).status());
     }
     KSIM_RETURN_IF_ERROR(CheckLeaders(request, timeout_ms));
     const Unique<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
-        rd_kafka_AdminOptions_new(handle_.get(), RD_KAFKA_ADMIN_OP_ANY));
+        rd_kafka_AdminOptions_new(handle_->get(), RD_KAFKA_ADMIN_OP_ANY));
     char unused[128];
     rd_kafka_AdminOptions_set_request_timeout(options.get(), timeout_ms, unused, sizeof(unused));
     rd_kafka_AdminOptions_set_operation_timeout(options.get(), timeout_ms, unused, sizeof(unused));
-    const Queue queue(rd_kafka_queue_new(handle_.get()));
-    send(handle_.get(), options.get(), queue.get());
+    const Queue queue(rd_kafka_queue_new(handle_->get()));
+    send(handle_->get(), options.get(), queue.get());
     const Unique<rd_kafka_event_t, rd_kafka_event_destroy> result(
         rd_kafka_queue_poll(queue.get(), -1));
     if (const rd_kafka_resp_err_t code = rd_kafka_event_error(result.get())) {
-      return handle_.Status(code, request.what, Text(rd_kafka_event_error_string(result.get())));
+      return handle_->Status(code, request.what, Text(rd_kafka_event_error_string(result.get())));
     }
     return read(result.get());
   });
@@ -65,7 +80,7 @@ absl::StatusOr<Metadata> AdminCalls::AllTopics() {
   const Request request{.what = "listing topics"};
   Metadata metadata;
   KSIM_RETURN_IF_ERROR(Retry(request, [&](int timeout_ms) -> absl::Status {
-    KSIM_ASSIGN_OR_RETURN(metadata, FetchMetadata(request, true, nullptr, timeout_ms));
+    KSIM_ASSIGN_OR_RETURN(metadata, FetchMetadata(request, nullptr, timeout_ms));
     return absl::OkStatus();
   }));
   return metadata;
@@ -79,17 +94,19 @@ absl::Status AdminCalls::Retry(const Request& request,
     absl::Status status =
         attempt(std::max(Milliseconds(std::min(patience, deadline - env_.Uptime())), 1));
     // Connection errors would pile up in the client's main queue.
-    rd_kafka_poll(handle_.get(), 0);
+    rd_kafka_poll(handle_->get(), 0);
     if (!IsWorthRetrying(ErrorCodeOf(status))) return status;
     if (env_.Uptime() + settings_.retry_backoff >= deadline) {
       if (ErrorCodeOf(status) == ErrorCode::kTimedOut) return status;
       return KafkaError(ErrorCode::kTimedOut,
                         absl::StrCat(status.message(), ", until it timed out"));
     }
-    if (ErrorCodeOf(status) == ErrorCode::kTimedOut) {
-      patience = std::min(2 * patience, kLongestAttempt);
-    }
+    const bool timed_out = ErrorCodeOf(status) == ErrorCode::kTimedOut;
+    if (timed_out) patience = std::min(patience * 1.5, kLongestAttempt);
     env_.Sleep(settings_.retry_backoff);
+    // The old client would go on asking a frozen broker, or the coordinator that it has cached.
+    if (timed_out || ErrorCodeOf(status) == ErrorCode::kNotCoordinator)
+      KSIM_RETURN_IF_ERROR(Open());
   }
 }
 
@@ -99,13 +116,13 @@ absl::Status AdminCalls::CheckLeaders(const Request& request, int timeout_ms) {
     const std::string what = absl::StrCat(request.what, " of ", ToString(partition));
     Metadata& metadata = topics[partition.topic];
     if (metadata == nullptr) {
-      const Topic topic(rd_kafka_topic_new(handle_.get(), partition.topic.c_str(), nullptr));
+      const Topic topic(rd_kafka_topic_new(handle_->get(), partition.topic.c_str(), nullptr));
       if (topic == nullptr) return KafkaError(ErrorCode::kInvalidTopicException, what);
-      KSIM_ASSIGN_OR_RETURN(metadata, FetchMetadata(request, false, topic.get(), timeout_ms));
+      KSIM_ASSIGN_OR_RETURN(metadata, FetchMetadata(request, topic.get(), timeout_ms));
     }
     if (metadata->topic_cnt != 1) return KafkaError(ErrorCode::kUnknownTopicOrPartition, what);
     const rd_kafka_metadata_topic_t& topic = metadata->topics[0];
-    KSIM_RETURN_IF_ERROR(handle_.Status(topic.err, what));
+    KSIM_RETURN_IF_ERROR(handle_->Status(topic.err, what));
     const std::span partitions(topic.partitions, topic.partition_cnt);
     const auto found =
         std::ranges::find(partitions, partition.partition, &rd_kafka_metadata_partition_t::id);
@@ -115,11 +132,11 @@ absl::Status AdminCalls::CheckLeaders(const Request& request, int timeout_ms) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Metadata> AdminCalls::FetchMetadata(const Request& request, bool all_topics,
-                                                   rd_kafka_topic_t* topic, int timeout_ms) {
+absl::StatusOr<Metadata> AdminCalls::FetchMetadata(const Request& request, rd_kafka_topic_t* topic,
+                                                   int timeout_ms) {
   const rd_kafka_metadata_t* metadata = nullptr;
-  KSIM_RETURN_IF_ERROR(handle_.Status(
-      rd_kafka_metadata(handle_.get(), all_topics ? 1 : 0, topic, &metadata, timeout_ms),
+  KSIM_RETURN_IF_ERROR(handle_->Status(
+      rd_kafka_metadata(handle_->get(), topic == nullptr ? 1 : 0, topic, &metadata, timeout_ms),
       request.what));
   return Metadata(metadata);
 }

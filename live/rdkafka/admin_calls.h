@@ -33,10 +33,14 @@ class AdminCalls {
   using Read = absl::FunctionRef<absl::Status(const rd_kafka_event_t*)>;
 
   AdminCalls(Env& env, client::ClientSettings settings)
-      : env_(env), settings_(std::move(settings)), handle_(env, nullptr) {}
+      : env_(env), settings_(std::move(settings)) {}
 
+  // Replaces the librdkafka client, if there is one.
   absl::Status Open();
-  const Handle& handle() const { return handle_; }
+  // librdkafka 2.14 crashes if a client without a group is refused an OffsetFetch by a broker
+  // that is not the coordinator.
+  absl::Status PrepareForOffsetFetch();
+  const Handle& handle() const { return *handle_; }
 
   // Sends, and has `read` look at the result, until that succeeds or fails for good.
   absl::Status Call(const Request& request, Send send, Read read);
@@ -45,12 +49,14 @@ class AdminCalls {
  private:
   absl::Status Retry(const Request& request, absl::FunctionRef<absl::Status(int)> attempt);
   absl::Status CheckLeaders(const Request& request, int timeout_ms);
-  absl::StatusOr<Metadata> FetchMetadata(const Request& request, bool all_topics,
-                                         rd_kafka_topic_t* topic, int timeout_ms);
+  // Of all topics if `topic` is null.
+  absl::StatusOr<Metadata> FetchMetadata(const Request& request, rd_kafka_topic_t* topic,
+                                         int timeout_ms);
 
   Env& env_;
   const client::ClientSettings settings_;
-  Handle handle_;
+  bool has_group_ = false;
+  std::unique_ptr<Handle> handle_;
 };
 
 }  // namespace ksim::live::rdkafka

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "live/rdkafka/clients.h"
 #include "live/rdkafka/handle.h"
@@ -13,7 +14,7 @@ constexpr int kAttemptMs = 250;
 
 struct LastFailure {
   rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__TIMED_OUT;
-  std::string reason = "no answer";
+  std::string reason;
 
   bool permanent() const {
     return code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
@@ -44,6 +45,11 @@ absl::Status AwaitBroker(Env& env, const client::ClientSettings& settings) {
     if (env.stopping()) return absl::OkStatus();
     rd_kafka_poll(handle.get(), 1);
   } while (!last.permanent() && env.Uptime() < deadline);
+  // A broker that hangs up, as a TLS port does on plain text, is only logged.
+  if (last.reason.empty()) last.reason = handle.last_connection_failure();
+  if (absl::StrContains(last.reason, "APIVERSION_QUERY")) {
+    last.reason += "; check that security.protocol suits this port";
+  }
   const std::string_view cause = last.code == RD_KAFKA_RESP_ERR__AUTHENTICATION ? "SASL failed with"
                                  : last.code == RD_KAFKA_RESP_ERR__SSL          ? "TLS failed with"
                                                                                 : "cannot reach";

@@ -17,8 +17,6 @@ using Partitions = std::vector<TopicPartition>;
 static_assert(client::kCommitted == RD_KAFKA_OFFSET_STORED);
 static_assert(kBeginning == RD_KAFKA_OFFSET_BEGINNING && kEnd == RD_KAFKA_OFFSET_END);
 
-// librdkafka assigns nothing without a group. This one is never joined or committed to.
-constexpr const char* kPlaceholderGroup = "ksim-no-group";
 constexpr absl::Duration kSeekRetryInterval = absl::Milliseconds(5);
 // While polls come back full, how many may pass before idle partitions' positions are read.
 constexpr int kPollsBetweenScans = 16;
@@ -55,24 +53,28 @@ class RdKafkaConsumer final : public client::ConsumerBackend {
   absl::Status CheckCaller() override { return absl::OkStatus(); }
 
   absl::Status Subscribe(const std::vector<std::string>& topics) override {
+    creatable_.clear();
     if (topics.empty()) return handle_.Status(rd_kafka_unsubscribe(handle_.get()), "unsubscribing");
     Partitions distinct;
     for (const std::string& topic : topics) {
       const TopicPartition any{topic, RD_KAFKA_PARTITION_UA};
       if (std::ranges::find(distinct, any) == distinct.end()) distinct.push_back(any);
+      if (settings_.allow_auto_create_topics && !topic.starts_with('^')) {
+        creatable_.emplace_back(rd_kafka_topic_new(handle_.get(), topic.c_str(), nullptr));
+      }
     }
     return handle_.Status(rd_kafka_subscribe(handle_.get(), ToList(distinct).get()), "subscribing");
   }
 
   absl::Status Assign(const std::map<TopicPartition, Start>& partitions) override {
+    scanned_.reset();
     Offsets starts;
     for (const auto& [partition, start] : partitions) {
       const Offset offset = start.offset == client::kCommitted ? DefaultStart() : start.offset;
       starts[partition] = offset;
       assigned_[partition] = {.start = offset};
     }
-    eager_group_ = std::exchange(answering_, false) && !settings_.cooperative;
-    KSIM_RETURN_IF_ERROR(StartFetching(starts));
+    KSIM_RETURN_IF_ERROR(NextChangeIsEager() ? AssignAll() : StartFetching(starts));
     for (const auto& [partition, start] : partitions) {
       if (start.paused) KSIM_RETURN_IF_ERROR(SetPaused({partition}, true));
     }
@@ -86,10 +88,9 @@ class RdKafkaConsumer final : public client::ConsumerBackend {
       if (entry && entry.mapped().halted()) Halt(partition, false);
     }
     scanned_.reset();
-    if (std::exchange(answering_, false) && !settings_.cooperative) {
-      return handle_.Status(rd_kafka_assign(handle_.get(), nullptr), "giving up partitions");
-    }
-    return StopFetching(partitions);
+    if (!NextChangeIsEager()) return StopFetching(partitions);
+    if (!assigned_.empty()) return AssignAll();
+    return handle_.Status(rd_kafka_assign(handle_.get(), nullptr), "giving up partitions");
   }
 
   Polled Poll(absl::Duration timeout) override {
@@ -273,13 +274,24 @@ class RdKafkaConsumer final : public client::ConsumerBackend {
     return settings_.group_id.empty() ? RD_KAFKA_OFFSET_INVALID : client::kCommitted;
   }
 
+  // Once it has been in an eager group, librdkafka takes only whole assignments.
+  bool NextChangeIsEager() {
+    if (std::exchange(answering_, false)) return !settings_.cooperative;
+    return Text(rd_kafka_rebalance_protocol(handle_.get())) == "EAGER";
+  }
+
+  absl::Status AssignAll() {
+    Offsets starts;
+    for (const auto& [partition, state] : assigned_) {
+      starts[partition] = state.position.value_or(state.start);
+    }
+    return handle_.Status(rd_kafka_assign(handle_.get(), OffsetsToList(starts).get()),
+                          "assigning partitions");
+  }
+
   absl::Status StartFetching(const Offsets& starts) {
-    constexpr std::string_view kWhat = "assigning partitions";
-    scanned_.reset();
-    PartitionList list = OffsetsToList(starts);
-    if (eager_group_) return handle_.Status(rd_kafka_assign(handle_.get(), list.get()), kWhat);
-    return handle_.Status(Error(rd_kafka_incremental_assign(handle_.get(), list.get())).get(),
-                          kWhat);
+    const Error error(rd_kafka_incremental_assign(handle_.get(), OffsetsToList(starts).get()));
+    return handle_.Status(error.get(), "assigning partitions");
   }
 
   absl::Status StopFetching(const Partitions& partitions) {
@@ -325,14 +337,9 @@ class RdKafkaConsumer final : public client::ConsumerBackend {
   // Only assigning it again revives a partition whose reset failed, and under an eager assignor
   // that means all of them. No rebalance may be waiting, or this would count as its answer.
   absl::Status Restart(const TopicPartition& failed) {
-    Offsets starts;
-    for (const auto& [partition, state] : assigned_) {
-      if (eager_group_ || partition == failed) {
-        starts[partition] = state.position.value_or(state.start);
-      }
-    }
-    if (!eager_group_) KSIM_RETURN_IF_ERROR(StopFetching({failed}));
-    return StartFetching(starts);
+    if (NextChangeIsEager()) return AssignAll();
+    KSIM_RETURN_IF_ERROR(StopFetching({failed}));
+    return StartFetching({{failed, assigned_.at(failed).start}});
   }
 
   // Messages are taken one at a time: librdkafka's batch call would run on past a rebalance, and
@@ -425,7 +432,7 @@ class RdKafkaConsumer final : public client::ConsumerBackend {
   absl::Status error_;
   std::list<PendingCommit> commits_;
   bool answering_ = false;  // The next Assign or Unassign answers a rebalance.
-  bool eager_group_ = false;
+
   bool seeks_wait_ = false;
   bool closed_ = false;
   uint64_t full_polls_ = 0;
@@ -433,7 +440,8 @@ class RdKafkaConsumer final : public client::ConsumerBackend {
   Handle handle_;
   Queue queue_;
   Queue closing_queue_;
-  PartitionList scanned_;  // `assigned_`, in its order.
+  std::vector<Topic> creatable_;  // librdkafka creates only topics that have a handle.
+  PartitionList scanned_;         // `assigned_`, in its order.
   std::vector<Message> messages_;
 };
 

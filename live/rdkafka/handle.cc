@@ -113,8 +113,13 @@ bool Handle::failed_fatally() const {
   return rd_kafka_fatal_error(client_, unused, sizeof(unused)) != RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
+std::string Handle::last_connection_failure() const {
+  const std::scoped_lock lock(mutex_);
+  return last_connection_failure_;
+}
+
 void Handle::OnLog(const rd_kafka_t* client, int level, const char* facility, const char* text) {
-  const auto* handle = static_cast<const Handle*>(rd_kafka_opaque(client));
+  auto* handle = static_cast<Handle*>(rd_kafka_opaque(client));
   std::string_view message = text;
   if (const size_t end = message.find("]: ");
       message.starts_with("[thrd:") && end != message.npos) {
@@ -122,6 +127,10 @@ void Handle::OnLog(const rd_kafka_t* client, int level, const char* facility, co
   }
   // librdkafka retries a failed connection, so that is no error of the application's.
   const bool connection = Text(facility) == "FAIL";
+  if (connection) {
+    const std::scoped_lock lock(handle->mutex_);
+    handle->last_connection_failure_ = message;
+  }
   const Severity severity = connection || level == LOG_WARNING ? Severity::kWarning
                             : level < LOG_WARNING              ? Severity::kError
                                                                : Severity::kInfo;

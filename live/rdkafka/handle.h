@@ -4,6 +4,7 @@
 #define LIVE_RDKAFKA_HANDLE_H_
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,9 @@ using Error = Unique<rd_kafka_error_t, rd_kafka_error_destroy>;
 using Queue = Unique<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using Topic = Unique<rd_kafka_topic_t, rd_kafka_topic_destroy>;
 using Metadata = Unique<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
+
+// For calls that librdkafka makes only with a group. It is never joined or committed to.
+inline constexpr const char* kPlaceholderGroup = "ksim-no-group";
 
 // Rounds up, and gives librdkafka's -1 for a timeout too long to count.
 int Milliseconds(absl::Duration timeout);
@@ -60,6 +64,8 @@ class Handle {
                       Damage damage = Damage::kNone) const;
   absl::Status Status(const rd_kafka_error_t* error, std::string_view what) const;
   bool failed_fatally() const;
+  // As it was logged; empty if no connection has failed.
+  std::string last_connection_failure() const;
 
  private:
   static void OnLog(const rd_kafka_t* client, int level, const char* facility, const char* text);
@@ -68,6 +74,8 @@ class Handle {
   Env& env_;
   void* const owner_;
   std::vector<std::string> secrets_;
+  mutable std::mutex mutex_;
+  std::string last_connection_failure_;
   rd_kafka_t* client_ = nullptr;
 };
 

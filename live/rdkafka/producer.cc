@@ -23,10 +23,25 @@ void RethrowFromCallback() {
   if (thrown_by_callback) std::rethrow_exception(std::exchange(thrown_by_callback, nullptr));
 }
 
-// AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit.
-bool ActsOnOpenTransaction(int16_t api_key) {
-  return api_key == 24 || api_key == 25 || api_key == 26 || api_key == 28;
-}
+// Notices a transactional request that got no answer, and so may still be in the network. The
+// client has at most one of each kind in flight, and reports each answer more than once.
+class StrayRequests {
+ public:
+  void OnSent(int16_t api_key) {
+    if ((unanswered_.fetch_or(BitOf(api_key)) & BitOf(api_key)) != 0) resent_ = true;
+  }
+  void OnAnswered(int16_t api_key) { unanswered_ &= ~BitOf(api_key); }
+  bool possible() const { return resent_ || unanswered_ != 0; }
+
+ private:
+  // For AddPartitionsToTxn, AddOffsetsToTxn, EndTxn and TxnOffsetCommit.
+  static uint32_t BitOf(int16_t api_key) {
+    return api_key == 24 || api_key == 25 || api_key == 26 || api_key == 28 ? 1U << api_key : 0;
+  }
+
+  std::atomic<uint32_t> unanswered_ = 0;
+  std::atomic<bool> resent_ = false;
+};
 
 // librdkafka takes a null pointer for a null field, and an empty view may hold one.
 void* Pointer(NullableBytes bytes) {
@@ -64,7 +79,7 @@ class Incarnation {
 
   const Handle& handle() const { return handle_; }
   rd_kafka_t* client() const { return handle_.get(); }
-  bool has_unanswered_request() const { return unanswered_ > 0; }
+  bool needs_new_epoch() const { return strays_.possible() || sequence_gap_; }
 
   // Not thread-safe. Null if the name is unusable.
   rd_kafka_topic_t* FindTopic(std::string_view name) {
@@ -88,7 +103,7 @@ class Incarnation {
         client, "ksim",
         [](rd_kafka_t*, int, const char*, int32_t, int16_t api_key, int16_t, int32_t, size_t,
            void* opaque) {
-          if (ActsOnOpenTransaction(api_key)) ++static_cast<Incarnation*>(opaque)->unanswered_;
+          static_cast<Incarnation*>(opaque)->strays_.OnSent(api_key);
           return RD_KAFKA_RESP_ERR_NO_ERROR;
         },
         self);
@@ -97,8 +112,8 @@ class Incarnation {
         [](rd_kafka_t*, int, const char*, int32_t, int16_t api_key, int16_t, int32_t, size_t,
            int64_t, rd_kafka_resp_err_t failure, void* opaque) {
           // A timeout or a lost connection also ends up here, with no answer.
-          if (ActsOnOpenTransaction(api_key) && failure == RD_KAFKA_RESP_ERR_NO_ERROR) {
-            --static_cast<Incarnation*>(opaque)->unanswered_;
+          if (failure == RD_KAFKA_RESP_ERR_NO_ERROR) {
+            static_cast<Incarnation*>(opaque)->strays_.OnAnswered(api_key);
           }
           return RD_KAFKA_RESP_ERR_NO_ERROR;
         },
@@ -114,6 +129,12 @@ class Incarnation {
     const std::unique_ptr<DeliveryCallback> done(static_cast<DeliveryCallback*>(message._private));
     if (done) --reports_.callbacks_waiting;
     if (discarding_) return;
+    // A refused batch has used up its sequence numbers. librdkafka would abort, keep the epoch,
+    // and have the next transaction fail as out of order.
+    if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR &&
+        message.err != RD_KAFKA_RESP_ERR__PURGE_QUEUE) {
+      sequence_gap_ = true;
+    }
     if (!done) {
       const std::scoped_lock lock(reports_.mutex);
       if (reports_.unreported_failure.ok()) reports_.unreported_failure = FailureOf(message);
@@ -141,7 +162,8 @@ class Incarnation {
 
   const bool transactional_;
   Reports& reports_;
-  std::atomic<int64_t> unanswered_ = 0;
+  StrayRequests strays_;
+  std::atomic<bool> sequence_gap_ = false;
   bool discarding_ = false;
   Handle handle_;
   std::map<std::string, Topic, std::less<>> topics_;
@@ -226,7 +248,7 @@ class RdKafkaProducer final : public client::ProducerBackend {
                   : Transact("aborting the transaction", timeout, rd_kafka_abort_transaction);
   }
 
-  bool MayHaveStrayRequest() override { return Current()->has_unanswered_request(); }
+  bool MayHaveStrayRequest() override { return Current()->needs_new_epoch(); }
 
   absl::Status RenewEpoch(absl::Duration timeout) override {
     // After a timeout, the replacement is in place already.
