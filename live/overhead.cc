@@ -69,9 +69,10 @@ void ConsumeBare(const Config& base, const std::string& topic) {
   rd_kafka_topic_partition_list_add(list, topic.c_str(), 0);
   rd_kafka_assign(client, list);
   rd_kafka_topic_partition_list_destroy(list);
-  for (int seen = 0; seen < kRecords; ++seen) {
+  for (int seen = 0; seen < kRecords;) {
     rd_kafka_message_t* message = rd_kafka_consumer_poll(client, 60'000);
-    ABSL_CHECK(message != nullptr && message->len == kValue.size());
+    ABSL_CHECK(message != nullptr);
+    if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR && message->len == kValue.size()) ++seen;
     rd_kafka_message_destroy(message);
   }
   rd_kafka_destroy(client);
@@ -116,6 +117,8 @@ class Timings {
 absl::Status Compare(const Config& base) {
   KSIM_ASSIGN_OR_RETURN(const auto env, NewEnv(base));
   KSIM_ASSIGN_OR_RETURN(const auto admin, env->NewAdmin());
+  // A new cluster takes a moment to set up its group coordinator.
+  KSIM_RETURN_IF_ERROR(admin->ListGroupOffsets("ksim-overhead").status());
   Timings produce, produce_bare, consume, consume_bare;
   for (int round = 0; round < kRounds; ++round) {
     const std::string topic = absl::StrCat("ksim-overhead-", env->Random());
