@@ -18,14 +18,16 @@ Fiber::Fiber(Host& host, std::string name, absl::AnyInvocable<void() &&> body)
   wake_.ArmShuffled(host.now());
 }
 
-Fiber::~Fiber() {
-  if (queue_ != nullptr) std::erase(queue_->fibers_, this);
+Fiber::~Fiber() { StopWaiting(); }
+
+void Fiber::StopWaiting() {
+  if (queue_ != nullptr) std::erase(std::exchange(queue_, nullptr)->fibers_, this);
 }
 
 Fiber* Fiber::current() { return running_fiber; }
 
 void Fiber::Run() {
-  if (queue_ != nullptr) std::erase(std::exchange(queue_, nullptr)->fibers_, this);
+  StopWaiting();
   std::atomic<const Host*>& running_code = host_.scheduler().running_code();
   Fiber* const outer = std::exchange(running_fiber, this);
   running_code.store(&host_, std::memory_order_release);

@@ -45,6 +45,9 @@ class Fiber {
   // kNever if only another fiber or an event can wake it.
   Time wakes_at() const { return wake_.deadline(); }
 
+  // Leaves the queue that it waits in, if any, without waking.
+  void StopWaiting();
+
   // These two are called by the fiber itself.
   void Park(Time deadline, Wait wait);
   // Stops here while its host is stalled, and for good once it is dead or the run has failed.

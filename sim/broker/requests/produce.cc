@@ -1,0 +1,151 @@
+// Produce: checks each batch as Kafka does, appends it, and waits for the acks that were asked for.
+
+#include <utility>
+
+#include "sim/broker/requests/handlers.h"
+
+namespace ksim::sim {
+namespace {
+
+ErrorCode CheckRecords(const BatchRef& batch, const TopicConfig& config, Time now,
+                       std::vector<int32_t>& bad_records) {
+  const auto in_range = [&](int64_t timestamp_ms) {
+    const Time ahead = FromWallMillis(timestamp_ms) - now;
+    return config.log_append_time || timestamp_ms == -1 ||
+           (ahead <= config.timestamp_after_max && -ahead <= config.timestamp_before_max);
+  };
+  if (!config.compacts && config.timestamp_before_max == kNever &&
+      in_range(batch->max_timestamp_ms))
+    return ErrorCode::kNone;
+  ErrorCode error = ErrorCode::kNone;
+  ForEachRecord({.batch = batch}, [&](const Record& record) {
+    const bool needs_key = config.compacts && !record.key;
+    if (!needs_key && in_range(absl::ToUnixMillis(record.timestamp))) return;
+    bad_records.push_back(static_cast<int32_t>(record.offset));
+    if (error != ErrorCode::kInvalidTimestamp)
+      error = needs_key ? ErrorCode::kInvalidRecord : ErrorCode::kInvalidTimestamp;
+  });
+  return error;
+}
+
+BatchRef InTopicsCodec(const BatchRef& batch, const TopicConfig& config) {
+  if (config.codec.value_or(batch->codec) == batch->codec) return batch;
+  RecordBatch recompressed = *batch;
+  recompressed.codec = config.codec.value_or(batch->codec);
+  recompressed.records = Compress(recompressed.codec,
+                                  Decompress(batch->codec, batch->records, INT32_MAX).value_or(""));
+  return std::make_shared<const RecordBatch>(std::move(recompressed));
+}
+
+ErrorCode CheckSize(const RecordBatch& batch, const TopicConfig& config) {
+  if (batch.size_bytes() > config.max_message_bytes) return ErrorCode::kMessageTooLarge;
+  return batch.size_bytes() > config.segment_bytes ? ErrorCode::kRecordListTooLarge
+                                                   : ErrorCode::kNone;
+}
+
+Replica::Appended CheckAndAppend(Broker& broker, Replica& leader, const BatchRef& sent,
+                                 int16_t acks, std::vector<int32_t>& bad_records) {
+  const TopicConfig& config = leader.config();
+  if (acks == -1 && !leader.has_enough_in_sync()) return {ErrorCode::kNotEnoughReplicas};
+  ErrorCode error = CheckSize(*sent, config);
+  const bool malformed = sent->control || sent->record_count <= 0 ||
+                         sent->record_count != sent->last_offset_delta + 1 ||
+                         (sent->producer.valid() && sent->base_sequence < 0);
+  if (error == ErrorCode::kNone)
+    error = malformed ? ErrorCode::kInvalidRecord
+                      : CheckRecords(sent, config, broker.now(), bad_records);
+  if (error != ErrorCode::kNone) return {error};
+  const BatchRef batch = InTopicsCodec(sent, config);
+  error = CheckSize(*batch, config);
+  return error == ErrorCode::kNone ? leader.Append(batch) : Replica::Appended{error};
+}
+
+// In the words that every version of a producer understands.
+ErrorCode AsProduceError(ErrorCode verification) {
+  switch (verification) {
+    case ErrorCode::kCoordinatorNotAvailable:
+    case ErrorCode::kCoordinatorLoadInProgress:
+    case ErrorCode::kNotCoordinator:
+    case ErrorCode::kConcurrentTransactions:
+      return ErrorCode::kNotEnoughReplicas;
+    default:
+      return verification;
+  }
+}
+
+void AppendAll(Broker& broker, const CallRef<ProduceRequest>& call,
+               const std::map<TopicPartition, ErrorCode>& refusals) {
+  const ProduceRequest& request = call->request;
+  std::vector<PendingAppend> pending;
+  bool failed = false;
+  call->response.partitions.reserve(request.partitions.size());
+  for (const auto& [partition, batch] : request.partitions) {
+    ProduceResponse::Partition& result = call->response.partitions.emplace_back(partition);
+    const auto [leader, error] = broker.FindLeader(partition);
+    result.error = IsInternalTopic(partition.topic) ? ErrorCode::kInvalidTopicException
+                   : refusals.contains(partition)   ? AsProduceError(refusals.at(partition))
+                                                    : error;
+    if (result.error == ErrorCode::kNone) {
+      const Replica::Appended appended =
+          CheckAndAppend(broker, *leader, batch, request.acks, result.bad_records);
+      result.error = appended.error;
+      result.base_offset = appended.base_offset;
+      result.log_append_time_ms = appended.append_time_ms;
+      result.log_start_offset = leader->log().start_offset();
+      if (result.error == ErrorCode::kNone && request.acks == -1)
+        pending.push_back(
+            {leader->state().id, leader->state().leader_epoch, appended.end_offset, &result.error});
+    }
+    failed |= result.error != ErrorCode::kNone;
+  }
+  // A producer that expects no answer can only be told by a closed connection.
+  if (const auto origin = call->origin.lock(); origin && failed && request.acks == 0)
+    return origin->Reset();
+  AnswerOnceReplicated(broker, call, std::move(pending), Millis(request.timeout_ms));
+}
+
+}  // namespace
+
+void AnswerOnceReplicated(Broker& broker, std::shared_ptr<Call> call,
+                          std::vector<PendingAppend> appends, Time timeout) {
+  absl::InlinedVector<PartitionId, 8> watched;
+  for (const PendingAppend& append : appends) watched.push_back(append.partition);
+  auto attempt = [&broker, call = std::move(call),
+                  appends = std::move(appends)](bool expired) mutable {
+    // From the back, and only up to the first that still waits, so that many cost no more than one
+    // each.
+    for (; !appends.empty(); appends.pop_back()) {
+      const Replica* replica = broker.FindReplica(appends.back().partition);
+      const std::optional<ErrorCode> outcome =
+          replica ? replica->Outcome(appends.back().leader_epoch, appends.back().end_offset)
+                  : ErrorCode::kUnknownTopicOrPartition;
+      if (!outcome && !expired) return false;
+      *appends.back().outcome = outcome.value_or(ErrorCode::kRequestTimedOut);
+    }
+    call->Answer();
+    return true;
+  };
+  if (attempt(/*expired=*/false)) return;
+  const auto waiter = broker.purgatory().Add(timeout, std::move(attempt));
+  for (const PartitionId partition : watched) broker.FindReplica(partition)->watchers().Add(waiter);
+}
+
+void Serve(Broker& broker, const CallRef<ProduceRequest>& call) {
+  const ProduceRequest& request = call->request;
+  if (request.acks < -1 || request.acks > 1) return call->Refuse(ErrorCode::kInvalidRequiredAcks);
+  AddPartitionsToTxnRequest verification;
+  for (const auto& [partition, batch] : request.partitions) {
+    if (!batch->transactional) continue;
+    verification.producer = batch->producer;
+    verification.partitions.push_back(partition);
+  }
+  if (verification.partitions.empty()) return AppendAll(broker, call, {});
+  if (!request.transactional_id)
+    return call->Refuse(ErrorCode::kTransactionalIdAuthorizationFailed);
+  verification.transactional_id = *request.transactional_id;
+  VerifyTransaction(broker, std::move(verification),
+                    /*add=*/request.version >= ProduceRequest::kFirstAddingVersion,
+                    [&broker, call](const auto& refusals) { AppendAll(broker, call, refusals); });
+}
+
+}  // namespace ksim::sim

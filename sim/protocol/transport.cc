@@ -1,0 +1,162 @@
+#include "sim/protocol/transport.h"
+
+#include <utility>
+
+namespace ksim::sim {
+
+void Transport::Listen(BrokerId broker, Host& host, Server& server) {
+  Listener& listener = listeners_[broker];
+  // A machine that is back resets what its peers still think open.
+  StopListening(broker, /*machine_is_up=*/true);
+  listener.host = &host;
+  listener.server = &server;
+}
+
+void Transport::StopListening(BrokerId broker, bool machine_is_up) {
+  Listener& listener = listeners_[broker];
+  listener.host = nullptr;
+  listener.server = nullptr;
+  listener.machine_is_up = machine_is_up;
+  while (machine_is_up && !listener.connections.empty()) {
+    std::shared_ptr<Connection>(listener.connections.front())->Reset();
+  }
+}
+
+void Connection::Pipe::Send(Host& to, Callback deliver, bool held) {
+  if (!held && queue_.empty()) return link_.Send(to, std::move(deliver));
+  queue_.push_back({&to, std::move(deliver), held});
+}
+
+// Lets the oldest held message go, with what follows it up to the next.
+void Connection::Pipe::Release() {
+  do {
+    link_.Send(*queue_.front().to, std::move(queue_.front().deliver));
+    queue_.pop_front();
+  } while (!queue_.empty() && !queue_.front().held);
+}
+
+Connection::Connection(Transport& transport, Host& client, std::string client_id, BrokerId broker,
+                       ConnectionOwner& owner)
+    : transport_(transport),
+      listener_(transport.listeners_[broker]),
+      client_(client),
+      client_id_(std::move(client_id)),
+      broker_(broker),
+      owner_(&owner),
+      requests_(transport.network_.link(client.name(), Transport::BrokerName(broker))),
+      replies_(transport.network_.link(Transport::BrokerName(broker), client.name())) {}
+
+void Connection::Open() {
+  requests_.Send(transport_.scheduler_.world(), [self = shared_from_this()] { self->Accept(); });
+}
+
+void Connection::Accept() {
+  if (listener_.host == nullptr) {
+    if (listener_.machine_is_up) TellOwner(&ConnectionOwner::OnBroken);
+    return;
+  }
+  if (owner_ == nullptr) return;
+  server_host_ = listener_.host;
+  accepted_ = listener_.connections.insert(listener_.connections.end(), shared_from_this());
+  // A stalled broker's kernel accepts, but the client waits for the answer to ApiVersions.
+  if (server_host_->running()) return TellOwner(&ConnectionOwner::OnConnected);
+  server_host_->After(
+      0us, [self = shared_from_this()] { self->TellOwner(&ConnectionOwner::OnConnected); });
+}
+
+void Connection::Send(std::shared_ptr<Call> call) {
+  Inbound inbound{.call = std::move(call)};
+  if (!transport_.interceptors_.empty()) {
+    Interference interference;
+    for (Interceptor* interceptor : transport_.interceptors_) {
+      if (client_.running()) interceptor->OnRequest(client_, broker_, *inbound.call, interference);
+    }
+    if (interference.kind != Interference::kNone || !interference.on_answered.empty()) {
+      inbound.interference = std::make_unique<Interference>(std::move(interference));
+    }
+  }
+  if (client_.running()) return Transmit(std::move(inbound));
+  client_.After(0us, [self = shared_from_this(), inbound = std::move(inbound)]() mutable {
+    if (self->owner_ != nullptr) self->Transmit(std::move(inbound));
+  });
+}
+
+void Connection::Transmit(Inbound inbound) {
+  const bool held = inbound.interference && inbound.interference->kind == Interference::kHold;
+  if (held)
+    inbound.interference->on_held([self = shared_from_this()] { self->requests_.Release(); });
+  // A weak reference, since a held message waits inside this connection.
+  auto arrive = [weak = weak_from_this(), inbound = std::move(inbound)]() mutable {
+    const auto self = weak.lock();
+    if (!self || !self->accepted_) return;
+    self->inbound_.push_back(std::move(inbound));
+    self->HandleNext();
+  };
+  requests_.Send(*server_host_, std::move(arrive), held);
+}
+
+void Connection::Close() {
+  owner_ = nullptr;
+  if (server_host_ == nullptr) return;
+  requests_.Send(*server_host_, [weak = weak_from_this()] {
+    const auto self = weak.lock();
+    if (!self) return;
+    self->client_closed_ = true;
+    self->HandleNext();
+  });
+}
+
+void Connection::HandleNext() {
+  if (handling_ || !accepted_) return;
+  if (inbound_.empty()) {
+    if (client_closed_) Detach();
+    return;
+  }
+  const Interference* interference = inbound_.front().interference.get();
+  const Interference::Kind kind = interference ? interference->kind : Interference::kNone;
+  if (kind == Interference::kDrop) return Reset();
+  handling_ = true;
+  const std::shared_ptr<Call> call = inbound_.front().call;
+  call->origin = weak_from_this();
+  if (kind == Interference::kRefuse) return call->Refuse(interference->error);
+  listener_.server->Handle(call);
+}
+
+void Connection::OnAnswered() {
+  if (!accepted_ || server_host_->dead()) return;
+  const Inbound answered = std::move(inbound_.front());
+  inbound_.pop_front();
+  handling_ = false;
+  bool held = false;
+  if (Interference* interference = answered.interference.get()) {
+    for (Callback& callback : interference->on_answered) callback();
+    if (!accepted_ || server_host_->dead()) return;
+    if (interference->kind == Interference::kLoseReply) return Reset();
+    held = interference->kind == Interference::kHoldReply && answered.call->expects_response;
+    if (held) interference->on_held([self = shared_from_this()] { self->replies_.Release(); });
+  }
+  if (answered.call->expects_response) TellOwner(&ConnectionOwner::OnResponse, held);
+  // Not from here: the broker is in the middle of whatever answered.
+  if (!inbound_.empty() || client_closed_)
+    server_host_->After(0us, [self = shared_from_this()] { self->HandleNext(); });
+}
+
+void Connection::Reset() {
+  if (!accepted_) return;
+  TellOwner(&ConnectionOwner::OnBroken);
+  inbound_.clear();
+  Detach();
+}
+
+void Connection::TellOwner(void (ConnectionOwner::*event)(), bool held) {
+  auto tell = [weak = weak_from_this(), event] {
+    const auto self = weak.lock();
+    if (self && self->owner_ != nullptr) (self->owner_->*event)();
+  };
+  replies_.Send(client_, std::move(tell), held);
+}
+
+// The caller holds a reference.
+void Connection::Detach() { listener_.connections.erase(*std::exchange(accepted_, std::nullopt)); }
+
+}  // namespace ksim::sim
