@@ -4,6 +4,7 @@
 #define CONFORMANCE_CONTRACT_CLUSTER_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,7 +21,8 @@ enum class Request : int16_t {
   kTxnOffsetCommit = 28,
 };
 
-// The network between the brokers and the clients that are made with config().
+// The network between the brokers and the clients that are made with config(). It may also carry
+// the process's other clients.
 class Link {
  public:
   virtual ~Link() = default;
@@ -56,6 +58,8 @@ class Cluster {
   // Blocks until every broker knows of a new topic; a client may ask any of them.
   virtual absl::Status AwaitMetadata(const std::string& topic) = 0;
   virtual std::unique_ptr<Link> NewLink() = 0;
+  // Runs `body` in a process that no Link of this one carries, and blocks until it has returned.
+  virtual void RunElsewhere(const std::function<void(Env&)>& body) = 0;
   // The lines that this case's Env has logged.
   virtual std::vector<std::string> Logged() = 0;
   // A folder, not yet made, that no other case uses.

@@ -48,7 +48,9 @@ const Stage& Stall2Shutdown1Resume2Restart1() {
 }
 
 const Stage& OneBroker() {
-  static const Stage stage{.brokers = 1, .broker_config = {{"offsets.retention.minutes", "1"}}};
+  static const Stage stage{.brokers = 1,
+                           .broker_config = {{"offsets.retention.check.interval.ms", "1000"},
+                                             {"offsets.retention.minutes", "1"}}};
   return stage;
 }
 

@@ -1,6 +1,7 @@
 #include "conformance/contract/trial.h"
 
 #include <algorithm>
+#include <exception>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -43,10 +44,11 @@ Strings Numbers(int count) {
 }
 
 Trial::Trial(const Case& entry, Env& env, Cluster& cluster)
-    : stage_(*entry.stage),
-      name_(absl::StrCat(entry.area, "-", entry.name, "-", env.Random() % 1'000'000)),
-      env_(env),
-      cluster_(cluster) {}
+    : Trial(*entry.stage, absl::StrCat(entry.area, "-", entry.name, "-", env.Random() % 1'000'000),
+            env, cluster) {}
+
+Trial::Trial(const Stage& stage, std::string name, Env& env, Cluster& cluster)
+    : stage_(stage), name_(std::move(name)), env_(env), cluster_(cluster) {}
 
 Admin& Trial::admin() {
   if (!admin_) admin_ = Ok(env_.NewAdmin());
@@ -59,6 +61,19 @@ void Trial::Do(Action action, BrokerId broker, Where where) {
     Fail("this is not the stage's next step", where);
   }
   Ok(cluster_.Perform(step), where);
+}
+
+void Trial::Elsewhere(const std::function<void(Trial&)>& body) {
+  std::exception_ptr failure;
+  cluster_.RunElsewhere([&](Env& env) {
+    try {
+      Trial other(stage_, name_, env, cluster_);
+      body(other);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Trial::Await(const std::function<bool()>& condition, Where where) {

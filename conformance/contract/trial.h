@@ -42,6 +42,9 @@ class Trial {
   // Takes the stage's next step, which must be this one.
   void Do(Action action, BrokerId broker, Where where = Where::current());
 
+  // Runs `body` to its end, under the same name, in a process that a cut link does not reach.
+  void Elsewhere(const std::function<void(Trial&)>& body);
+
   void Await(const std::function<bool()>& condition, Where where = Where::current());
   // Until a line of the log holds `text`.
   void AwaitLog(std::string_view text, Where where = Where::current());
@@ -89,6 +92,8 @@ class Trial {
   void ExpectSilence(Consumer& consumer, Where where = Where::current());
 
  private:
+  Trial(const Stage& stage, std::string name, Env& env, Cluster& cluster);
+
   PartitionDescription Describe();
 
   const Stage& stage_;

@@ -240,7 +240,7 @@ CONTRACT(Consumer, RidesOutALostConnectionWithoutAnError) {
   const auto consumer = t.NewReader(Merged(link->config(), {{"reconnect.backoff.max.ms", "500"}}));
   t.Read(*consumer, 1);
   link->SetCut(true);
-  t.Write({"b"});
+  t.Elsewhere([](Trial& other) { other.Write({"b"}); });
   t.ExpectSilence(*consumer);
   link->SetCut(false);
   Equal(Values(t.Read(*consumer, 1)), {"b"});

@@ -48,10 +48,12 @@ void ExpectSilentMemberReplaced(Trial& t, const Config& config) {
   Member silent(t, Merged(Merged(config, link->config()), {{"reconnect.backoff.max.ms", "500"}}));
   PollUntilEachOwns(t, {&silent}, 1);
   link->SetCut(true);
-  Member successor(t, config);
-  PollUntilEachOwns(t, {&successor}, 1);
+  t.Elsewhere([&](Trial& other) {
+    Member successor(other, config);
+    PollUntilEachOwns(other, {&successor}, 1);
+  });
   link->SetCut(false);
-  PollUntil(t, {&silent, &successor}, [&] { return Lost(silent); });
+  PollUntil(t, {&silent}, [&] { return Lost(silent); });
 }
 
 void ExpectSlowMemberEvicted(Trial& t, const Config& config) {

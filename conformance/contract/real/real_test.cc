@@ -82,6 +82,7 @@ class RealCluster final : public Cluster {
     return kafka_.AwaitMetadata(topic);
   }
   std::unique_ptr<Link> NewLink() override { return NewProxy(kafka_.ports()); }
+  void RunElsewhere(const std::function<void(Env&)>& body) override { body(*NewEnv()); }
   std::vector<std::string> Logged() override {
     const std::scoped_lock lock(mutex_);
     return log_;
@@ -91,12 +92,7 @@ class RealCluster final : public Cluster {
   }
 
   std::string RunCase() {
-    const auto log = [this](Severity, std::string_view line) {
-      const std::scoped_lock lock(mutex_);
-      log_.emplace_back(line);
-    };
-    const auto env =
-        Ok(live::NewEnv({{"bootstrap.servers", kafka_.bootstrap_servers()}}, {.log = log}));
+    const auto env = NewEnv();
     const std::string failure = Run(entry_, *env, *this);
     std::cerr << absl::StrCat(failure.empty() ? "passed " : "FAILED ", entry_.area, ".",
                               entry_.name, " in ", absl::ToInt64Seconds(env->Uptime()), " s ",
@@ -105,6 +101,14 @@ class RealCluster final : public Cluster {
   }
 
  private:
+  std::unique_ptr<Env> NewEnv() {
+    const auto log = [this](Severity, std::string_view line) {
+      const std::scoped_lock lock(mutex_);
+      log_.emplace_back(line);
+    };
+    return Ok(live::NewEnv({{"bootstrap.servers", kafka_.bootstrap_servers()}}, {.log = log}));
+  }
+
   const KafkaProcess& kafka_;
   Lockstep& lockstep_;
   const Case& entry_;
