@@ -101,7 +101,8 @@ class ProducerBackend {
                                                 absl::Duration timeout) = 0;
   virtual absl::Status EndTransaction(bool commit, absl::Duration timeout) = 0;
   // Whether, under this epoch, a transactional request other than Produce was sent again without
-  // an answer to its first copy, which may therefore still arrive.
+  // an answer to its first copy, which may therefore still arrive. Also true once a refused batch
+  // has left a gap in the sequence.
   virtual bool MayHaveStrayRequest() = 0;
   // Between transactions: starts afresh, as a new client's InitTransactions would. After
   // kTimedOut it is called again.

@@ -222,7 +222,7 @@ class RdKafkaProducer final : public client::ProducerBackend {
   }
 
   absl::Status InitTransactions(absl::Duration timeout) override {
-    return Transact("initialising transactions", Capped(timeout), rd_kafka_init_transactions);
+    return Transact("initialising transactions", timeout, rd_kafka_init_transactions);
   }
 
   absl::Status BeginTransaction() override {
@@ -237,10 +237,9 @@ class RdKafkaProducer final : public client::ProducerBackend {
             group.group_id.c_str(), group.generation, group.member_id.c_str(),
             group.instance_id ? group.instance_id->c_str() : nullptr));
     const PartitionList list = OffsetsToList(offsets);
-    return Transact(
-        "adding offsets to the transaction", Capped(timeout), [&](rd_kafka_t* client, int ms) {
-          return rd_kafka_send_offsets_to_transaction(client, list.get(), member.get(), ms);
-        });
+    return Transact("adding offsets to the transaction", timeout, [&](rd_kafka_t* client, int ms) {
+      return rd_kafka_send_offsets_to_transaction(client, list.get(), member.get(), ms);
+    });
   }
 
   absl::Status EndTransaction(bool commit, absl::Duration timeout) override {
@@ -311,12 +310,9 @@ class RdKafkaProducer final : public client::ProducerBackend {
     return absl::OkStatus();
   }
 
-  // librdkafka's own limit for these calls.
-  absl::Duration Capped(absl::Duration timeout) const {
-    return std::min(timeout, 2 * settings_.transaction_timeout);
-  }
-
-  // librdkafka asks for a call to be repeated under many codes; callers see only kTimedOut.
+  // librdkafka asks for a call to be repeated under many codes, and cuts some waits short by
+  // itself.
+  // Callers see only kTimedOut, at their own deadline.
   template <typename Call>
   absl::Status Transact(std::string_view what, absl::Duration timeout, Call call) {
     const std::shared_ptr<Incarnation> incarnation = Current();

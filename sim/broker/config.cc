@@ -133,6 +133,7 @@ constexpr Setting<B> kBrokerSettings[] = {
     {"leader.imbalance.check.interval.seconds", kPositiveInt, "300",
      Set<&B::leader_rebalance_interval, 1000>},
     {"log.cleaner.backoff.ms", kPositiveLong, "15000", Set<&B::cleaner_backoff>},
+    {"log.initial.task.delay.ms", kLong, "30000", nullptr},
     {"log.retention.check.interval.ms", kPositiveLong, "300000", Set<&B::retention_check_interval>},
     {"num.partitions", kPositiveInt, "1", Set<&B::default_partitions>},
     {"offset.metadata.max.bytes", "0..32767", "4096", Set<&B::offset_metadata_max_bytes>},

@@ -39,7 +39,8 @@ ClusterView::ClusterView(ClientContext& context, const client::ClientSettings& s
           .reconnect_backoff_max = FromAbsl(settings.reconnect_backoff_max),
           .on_failure =
               [&context](BrokerId broker, std::string_view why) {
-                context.Log(Severity::kWarning, absl::StrCat("broker ", broker, ": ", why));
+                context.Log(Severity::kWarning,
+                            absl::StrCat("connection failed: broker ", broker, ": ", why));
               }},
       on_change_(std::move(on_change)),
       connect_timer_(context.host, [this] { ConnectToAnother(); }),

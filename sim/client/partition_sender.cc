@@ -27,6 +27,12 @@ bool IsRetriable(ErrorCode error) {
 
 }  // namespace
 
+bool IsFatalToProducer(ErrorCode error, const client::ProducerSettings& settings) {
+  // A transaction's abort can mend a gap in the sequence, with a new epoch.
+  return error == ErrorCode::kProducerFenced ||
+         (error == ErrorCode::kOutOfOrderSequenceNumber && !settings.transactional_id);
+}
+
 PartitionSender::PartitionSender(ClusterView& view, const client::ProducerSettings& settings,
                                  Owner& owner, TopicPartition partition)
     : view_(view),
@@ -156,11 +162,9 @@ void PartitionSender::OnAnswered(Batches::iterator batch, ErrorCode error, Offse
       batch->retry_at = view_.host().now() + view_.Backoff(++batch->attempts);
     if (!follows_failure && error != ErrorCode::kNotEnoughReplicas) view_.Refresh();
   } else {
-    const bool fenced =
-        error == ErrorCode::kInvalidProducerEpoch || error == ErrorCode::kProducerFenced;
-    if (fenced) error = ErrorCode::kProducerFenced;
+    if (error == ErrorCode::kInvalidProducerEpoch) error = ErrorCode::kProducerFenced;
     Finish(batch, -1, error);
-    if (fenced || error == ErrorCode::kOutOfOrderSequenceNumber) owner_.OnFatal(error, partition_);
+    if (IsFatalToProducer(error, settings_)) owner_.OnFatal(error, partition_);
   }
   Pump();
 }

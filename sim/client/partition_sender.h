@@ -32,6 +32,9 @@ struct Receipts {
   std::vector<Wanted> wanted;
 };
 
+// Whether a batch that fails with `error` leaves its producer unusable.
+bool IsFatalToProducer(ErrorCode error, const client::ProducerSettings& settings);
+
 class PartitionSender {
  public:
   class Owner {

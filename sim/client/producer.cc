@@ -1,8 +1,10 @@
 // The simulated producer: routes records to their partitions' senders, and reports on them.
 
 #include <deque>
+#include <set>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "sim/client/clients.h"
 #include "sim/client/partition_sender.h"
@@ -84,6 +86,10 @@ class SimulatedProducer final : public client::ProducerBackend,
   }
 
   absl::Status Flush(absl::Duration timeout) override {
+    // librdkafka counts a record until its callback has returned.
+    if (reporting_.contains(Fiber::current()) && timeout == absl::InfiniteDuration()) {
+      return KafkaError(ErrorCode::kState, "a delivery callback cannot wait for its own Flush");
+    }
     const Time deadline = now() + FromAbsl(timeout);
     ++flushers_;
     if (buffered_records_ > 0) WakeSenders();
@@ -259,6 +265,17 @@ class SimulatedProducer final : public client::ProducerBackend,
         Damage::kFatal);
   }
 
+  absl::Status FailureOf(const TopicPartition& partition, ErrorCode error) const {
+    if (DamageOf(transactor_.failure()) == Damage::kFatal) return transactor_.failure();
+    const Damage damage = IsFatalToProducer(error, settings_) ? Damage::kFatal
+                          : settings_.transactional_id        ? Damage::kTransaction
+                                                              : Damage::kNone;
+    return KafkaError(error,
+                      absl::StrCat("writing to ",
+                                   partition.partition < 0 ? partition.topic : ToString(partition)),
+                      damage);
+  }
+
   void OnDone(const TopicPartition& partition, Receipts receipts, Offset base_offset,
               ErrorCode error, bool sent) override {
     context_.history.Record(event::Acknowledged{context_.process,
@@ -266,11 +283,7 @@ class SimulatedProducer final : public client::ProducerBackend,
                                                 {base_offset, receipts.records},
                                                 error});
     const absl::Status status =
-        error == ErrorCode::kNone
-            ? absl::OkStatus()
-            : KafkaError(error, absl::StrCat("writing to ", partition.partition < 0
-                                                                ? partition.topic
-                                                                : ToString(partition)));
+        error == ErrorCode::kNone ? absl::OkStatus() : FailureOf(partition, error);
     if (std::ssize(receipts.wanted) < receipts.records) unreported_failure_.Update(status);
     buffered_records_ -= receipts.records - std::ssize(receipts.wanted);
     buffered_bytes_ -= receipts.bytes;
@@ -291,6 +304,8 @@ class SimulatedProducer final : public client::ProducerBackend,
       reports_.pop_front();
       buffered_bytes_ -= report.bytes;
       if (--buffered_records_ == 0) waiters_.NotifyAll();
+      const auto entry = reporting_.insert(Fiber::current());
+      const absl::Cleanup leave = [&] { reporting_.erase(entry); };
       std::move(report.done)(report.delivery);
     }
   }
@@ -312,6 +327,7 @@ class SimulatedProducer final : public client::ProducerBackend,
   int64_t finished_batches_ = 0;
   int flushers_ = 0;
   std::deque<Report> reports_;
+  std::multiset<const Fiber*> reporting_;  // Those inside a delivery callback.
   absl::Status unreported_failure_;
   WaitQueue waiters_;
 };

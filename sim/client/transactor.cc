@@ -65,9 +65,15 @@ void Transactor::AddPartitions() {
 
 void Transactor::OnRecordsFailed(const absl::Status& status, bool sequence_broken) {
   if (!settings_.transactional_id) return;
-  needs_new_epoch_ |= sequence_broken;
+  // librdkafka takes a new epoch by itself only for these. Any other refusal leaves a gap in the
+  // sequence, which the next transaction runs into.
+  const ErrorCode error = ErrorCodeOf(status);
+  const bool noticed = error == ErrorCode::kMsgTimedOut ||
+                       error == ErrorCode::kOutOfOrderSequenceNumber ||
+                       error == ErrorCode::kUnknownProducerId;
+  (noticed ? needs_new_epoch_ : sequence_gap_) |= sequence_broken;
   if (state_ != State::kAborting)
-    Fail(ErrorCodeOf(status), "a record of the transaction failed", Damage::kTransaction);
+    Fail(error, "a record of the transaction failed", Damage::kTransaction);
 }
 
 void Transactor::Fail(ErrorCode error, std::string_view what, Damage damage) {
@@ -126,7 +132,7 @@ void Transactor::RequestEpoch(ProducerEpoch current) {
         if (response.error != ErrorCode::kNone)
           Fail(response.error, absl::StrCat("initialising transactional.id ", id_), Damage::kFatal);
         producer_ = response.producer;
-        needs_new_epoch_ = false;
+        needs_new_epoch_ = sequence_gap_ = false;
         coordinator_.ForgetResends();
         for (auto& [group, coordinator] : group_coordinators_) coordinator.ForgetResends();
         Done();
@@ -232,7 +238,7 @@ void Transactor::End(bool commit) {
 }
 
 bool Transactor::MayHaveStrayRequest() const {
-  return coordinator_.resent_unanswered() ||
+  return sequence_gap_ || coordinator_.resent_unanswered() ||
          std::ranges::any_of(group_coordinators_,
                              [](const auto& entry) { return entry.second.resent_unanswered(); });
 }

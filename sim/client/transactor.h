@@ -76,6 +76,7 @@ class Transactor {
   State state_ = State::kNew;
   absl::Status failure_;
   bool needs_new_epoch_ = false;
+  bool sequence_gap_ = false;
   bool known_to_coordinator_ = false;
   std::set<TopicPartition> added_;
   std::set<TopicPartition> to_add_;

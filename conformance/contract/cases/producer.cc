@@ -137,6 +137,17 @@ CONTRACT(Producer, CallbacksRunInOrderAndOnlyInsideACall) {
   Equal(offsets, {0, 1, 2});
 }
 
+CONTRACT(Producer, ACallbackMaySendButNotFlush) {
+  t.CreateTopic();
+  const auto producer = t.NewProducer();
+  Ok(producer->Send({.topic = t.name(), .value = "a"}, [&](const auto&) {
+    Ok(producer->Send({.topic = t.name(), .value = "b"}));
+    Fails(producer->Flush(), kState);
+  }));
+  Ok(producer->Flush());
+  Equal(Values(t.ReadAll()), {"a", "b"});
+}
+
 CONTRACT(Producer, AFullBufferFailsAfterMaxBlock) {
   t.CreateTopic();
   const auto producer = t.NewProducer(

@@ -219,6 +219,17 @@ CONTRACT(Transaction, ARefusedBatchAlsoFailsTheNextOneUnderTheLibrdkafkaPreset) 
   Equal(DamageOf(producer->CommitTransaction()), Damage::kTransaction);
 }
 
+CONTRACT(Transaction, ATimedOutInitCanBeResumed) {
+  const auto link = t.cluster().NewLink();
+  link->SetCut(true);
+  const auto producer = t.NewProducer(Merged(
+      link->config(), {{"transactional.id", t.name()}, {"reconnect.backoff.max.ms", "500"}}));
+  Fails(producer->InitTransactions(absl::Milliseconds(500)), kTimedOut);
+  link->SetCut(false);
+  Ok(producer->InitTransactions());
+  Ok(producer->BeginTransaction());
+}
+
 CONTRACT(Transaction, ATimedOutCommitCanBeResumed) {
   t.CreateTopic();
   const auto link = t.cluster().NewLink();
