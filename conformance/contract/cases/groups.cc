@@ -58,7 +58,7 @@ void ExpectSilentMemberReplaced(Trial& t, const Config& config) {
 
 void ExpectSlowMemberEvicted(Trial& t, const Config& config) {
   t.Fill({"a"});
-  Member slow(t, Merged(config, {{"max.poll.interval.ms", "6000"}}));
+  Member slow(t, Merged(config, {{"max.poll.interval.ms", "10000"}}));
   PollUntil(t, {&slow}, [&] { return !slow.records.empty(); });
   t.Await([&] { return Ok(t.admin().DescribeGroup(t.name())).members.empty(); });
   Fails(t.AwaitPollError(*slow.consumer), kMaxPollExceeded);
@@ -151,17 +151,17 @@ CONTRACT(Eager, RoundRobinAlternates) {
 
 CONTRACT(Eager, ALeaverIsReplaced) { ExpectLeaverReplaced(t, {}); }
 CONTRACT(Eager, ASilentMemberIsReplaced) {
-  ExpectSilentMemberReplaced(t, {{"session.timeout.ms", "6000"}});
+  ExpectSilentMemberReplaced(t, {{"session.timeout.ms", "10000"}});
 }
 CONTRACT(Eager, ASlowMemberIsEvicted) {
-  ExpectSlowMemberEvicted(t, {{"session.timeout.ms", "6000"}});
+  ExpectSlowMemberEvicted(t, {{"session.timeout.ms", "10000"}});
 }
 CONTRACT(Eager, SiblingsFollowTheirLead) { ExpectSiblingsFollow(t, {}); }
 CONTRACT(Eager, APatternFindsNewTopics) { ExpectPatternFindsNewTopics(t, {}); }
 
 CONTRACT(Eager, AnEvictedMemberCannotCommit) {
   t.CreateTopic();
-  Member slow(t, {{"session.timeout.ms", "6000"}, {"max.poll.interval.ms", "6000"}});
+  Member slow(t, {{"session.timeout.ms", "10000"}, {"max.poll.interval.ms", "10000"}});
   PollUntilEachOwns(t, {&slow}, 1);
   Member successor(t);
   PollUntilEachOwns(t, {&successor}, 1);
@@ -280,7 +280,7 @@ CONTRACT(Cooperative, OnlyMovedPartitionsAreRevoked) {
 }
 CONTRACT(Cooperative, ALeaverIsReplaced) { ExpectLeaverReplaced(t, kCooperative); }
 CONTRACT(Cooperative, ASlowMemberIsEvicted) {
-  ExpectSlowMemberEvicted(t, Merged(kCooperative, {{"session.timeout.ms", "6000"}}));
+  ExpectSlowMemberEvicted(t, Merged(kCooperative, {{"session.timeout.ms", "10000"}}));
 }
 CONTRACT(Cooperative, SiblingsFollowTheirLead) { ExpectSiblingsFollow(t, kCooperative); }
 

@@ -25,7 +25,7 @@
 namespace ksim::contract {
 namespace {
 
-constexpr ptrdiff_t kCasesAtOnce = 32;
+constexpr ptrdiff_t kCasesAtOnce = 24;
 
 struct Attempt {
   const Case* entry;
