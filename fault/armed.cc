@@ -98,24 +98,19 @@ class Armed final : public Handle, public sim::Injection, sim::Interceptor {
     return match.kind_ == Request::kWriteTxnMarkers || world_.FindProcess(client.name()) != nullptr;
   }
 
-  void OnRequest(const sim::Host& client, BrokerId broker, const sim::Call& call,
+  void Intercept(bool answered, const sim::Host& client, BrokerId broker, const sim::Call& call,
                  sim::Interference& interference) override {
     const Match& match = *fault_.request_;
-    const bool spent = healed_ || seen_ >= int64_t{match.nth_} - 1 + match.times_;
+    if (healed_ || firings_ == match.times_ || answered != (fault_.trigger_ == Trigger::kAfter))
+      return;
     // One request can meet only one fate; a second fault waits for the next.
-    if (spent || (acts_on_request() && interference.kind != sim::Interference::kNone)) return;
-    if (!Matches(client, broker, call)) return;
-    const auto kind = static_cast<sim::Interference::Kind>(action_.interference);
-    const bool on_answer = fault_.trigger_ == Trigger::kAfter ||
-                           kind == sim::Interference::kLoseReply ||
-                           kind == sim::Interference::kHoldReply;
-    if (++seen_ < match.nth_) return;
+    if (acts_on_request() && interference.kind != sim::Interference::kNone) return;
+    if (!Matches(client, broker, call) || ++seen_ < match.nth_) return;
     if (acts_on_request()) {
-      interference.kind = kind;
-      interference.error = action_.refusal;
-      interference.on_held = [this](sim::Callback release) { OnHeld(std::move(release)); };
+      interference = {static_cast<sim::Interference::Kind>(action_.interference), action_.refusal,
+                      [this](sim::Callback release) { OnHeld(std::move(release)); }};
     }
-    on_answer ? interference.on_answered.push_back([this] { Fire(); }) : Fire();
+    Fire();
   }
 
   std::string DescribeRequest() const {

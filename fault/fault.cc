@@ -26,8 +26,10 @@ Fault OnBroker(std::string_view verb, Broker broker, void (Broker::*begin)() con
 
 Fault OnRequest(std::string verb, const Match& request, sim::Interference::Kind kind,
                 ErrorCode refusal = ErrorCode::kNone) {
-  return Fault({.description = std::move(verb), .interference = kind, .refusal = refusal})
-      .Before(request);
+  const Fault fault({.description = std::move(verb), .interference = kind, .refusal = refusal});
+  const bool on_reply =
+      kind == sim::Interference::kLoseReply || kind == sim::Interference::kHoldReply;
+  return on_reply ? fault.After(request) : fault.Before(request);
 }
 
 auto OnEveryBroker(void (sim::Cluster::*action)(BrokerId)) {

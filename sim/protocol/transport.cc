@@ -64,27 +64,28 @@ void Connection::Accept() {
       0us, [self = shared_from_this()] { self->TellOwner(&ConnectionOwner::OnConnected); });
 }
 
-void Connection::Send(std::shared_ptr<Call> call) {
-  Inbound inbound{.call = std::move(call)};
-  if (!transport_.interceptors_.empty()) {
-    Interference interference;
-    for (Interceptor* interceptor : transport_.interceptors_) {
-      if (client_.running()) interceptor->OnRequest(client_, broker_, *inbound.call, interference);
-    }
-    if (interference.kind != Interference::kNone || !interference.on_answered.empty()) {
-      inbound.interference = std::make_unique<Interference>(std::move(interference));
-    }
+Interference Connection::Intercept(bool answered, const Call& call) {
+  Interference interference;
+  for (Interceptor* interceptor : transport_.interceptors_) {
+    if (answered || client_.running())
+      interceptor->Intercept(answered, client_, broker_, call, interference);
   }
-  if (client_.running()) return Transmit(std::move(inbound));
-  client_.After(0us, [self = shared_from_this(), inbound = std::move(inbound)]() mutable {
-    if (self->owner_ != nullptr) self->Transmit(std::move(inbound));
+  return interference;
+}
+
+void Connection::Send(std::shared_ptr<Call> call) {
+  Interference interference = Intercept(/*answered=*/false, *call);
+  if (client_.running()) return Transmit(std::move(call), std::move(interference));
+  client_.After(0us, [self = shared_from_this(), call = std::move(call),
+                      interference = std::move(interference)]() mutable {
+    if (self->owner_ != nullptr) self->Transmit(std::move(call), std::move(interference));
   });
 }
 
-void Connection::Transmit(Inbound inbound) {
-  const bool held = inbound.interference && inbound.interference->kind == Interference::kHold;
-  if (held)
-    inbound.interference->on_held([self = shared_from_this()] { self->requests_.Release(); });
+void Connection::Transmit(std::shared_ptr<Call> call, Interference interference) {
+  const bool held = interference.kind == Interference::kHold;
+  if (held) interference.on_held([self = shared_from_this()] { self->requests_.Release(); });
+  Inbound inbound{std::move(call), interference.kind, interference.error};
   // A weak reference, since a held message waits inside this connection.
   auto arrive = [weak = weak_from_this(), inbound = std::move(inbound)]() mutable {
     const auto self = weak.lock();
@@ -112,13 +113,11 @@ void Connection::HandleNext() {
     if (client_closed_) Detach();
     return;
   }
-  const Interference* interference = inbound_.front().interference.get();
-  const Interference::Kind kind = interference ? interference->kind : Interference::kNone;
-  if (kind == Interference::kDrop) return Reset();
+  const auto [call, fate, refusal] = inbound_.front();
+  if (fate == Interference::kDrop) return Reset();
   handling_ = true;
-  const std::shared_ptr<Call> call = inbound_.front().call;
   call->origin = weak_from_this();
-  if (kind == Interference::kRefuse) return call->Refuse(interference->error);
+  if (fate == Interference::kRefuse) return call->Refuse(refusal);
   listener_.server->Handle(call);
 }
 
@@ -127,14 +126,14 @@ void Connection::OnAnswered() {
   const Inbound answered = std::move(inbound_.front());
   inbound_.pop_front();
   handling_ = false;
-  bool held = false;
-  if (Interference* interference = answered.interference.get()) {
-    for (Callback& callback : interference->on_answered) callback();
-    if (!accepted_ || server_host_->dead()) return;
-    if (interference->kind == Interference::kLoseReply) return Reset();
-    held = interference->kind == Interference::kHoldReply && answered.call->expects_response;
-    if (held) interference->on_held([self = shared_from_this()] { self->replies_.Release(); });
-  }
+  Interference interference = answered.fate == Interference::kRefuse
+                                  ? Interference()
+                                  : Intercept(/*answered=*/true, *answered.call);
+  if (!accepted_ || server_host_->dead()) return;
+  if (interference.kind == Interference::kLoseReply) return Reset();
+  const bool held =
+      interference.kind == Interference::kHoldReply && answered.call->expects_response;
+  if (held) interference.on_held([self = shared_from_this()] { self->replies_.Release(); });
   if (answered.call->expects_response) TellOwner(&ConnectionOwner::OnResponse, held);
   // Not from here: the broker is in the middle of whatever answered.
   if (!inbound_.empty() || client_closed_)

@@ -33,16 +33,15 @@ struct Interference {
   ErrorCode error = ErrorCode::kNone;
   // For the holds: is handed what lets the held message go.
   absl::AnyInvocable<void(Callback release)> on_held;
-  // Run when the broker has acted, before the reply leaves.
-  std::vector<Callback> on_answered;
 };
 
 class Interceptor {
  public:
   virtual ~Interceptor() = default;
 
-  // Called as `client` sends `call`. It may kill or stall the client, which then has not sent it.
-  virtual void OnRequest(const Host& client, BrokerId broker, const Call& call,
+  // Called as `client` sends `call`, and again once the broker has acted on it, before the reply
+  // leaves. It may kill or stall either; a client that is stopped here has not sent the request.
+  virtual void Intercept(bool answered, const Host& client, BrokerId broker, const Call& call,
                          Interference& interference) = 0;
 };
 
@@ -126,11 +125,13 @@ class Connection final : public Origin, public std::enable_shared_from_this<Conn
 
   struct Inbound {
     std::shared_ptr<Call> call;
-    std::unique_ptr<Interference> interference;  // Null for most.
+    Interference::Kind fate = Interference::kNone;
+    ErrorCode refusal = ErrorCode::kNone;
   };
 
+  Interference Intercept(bool answered, const Call& call);
   void Accept();
-  void Transmit(Inbound inbound);
+  void Transmit(std::shared_ptr<Call> call, Interference interference);
   void HandleNext();
   void TellOwner(void (ConnectionOwner::*event)(), bool held = false);
   void Detach();
