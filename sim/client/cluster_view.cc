@@ -12,6 +12,17 @@ namespace {
 // How long one silent broker may hold up the search for any.
 constexpr Time kTryAnotherAfter = 1s;
 
+// A broker that is cut off from the controller names leaders of the past (KIP-320).
+bool IsOlder(const TopicMetadata& offered, const TopicMetadata& known) {
+  if (&offered == &known || offered.id != known.id) return false;
+  for (size_t i = 0; i < known.partitions.size(); ++i) {
+    if (i == offered.partitions.size() ||
+        offered.partitions[i].leader_epoch < known.partitions[i].leader_epoch)
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::Status ClientContext::ForeignCaller() const {
@@ -84,10 +95,14 @@ void ClusterView::Connect(BrokerId broker) {
   });
 }
 
+// Ties go by chance, so that one broker with a stale view is not asked for ever.
 Channel* ClusterView::LeastBusy() {
   Channel* best = nullptr;
+  int ties = 0;
   for (auto& [broker, line] : channels_) {
-    if (line.connected() && (best == nullptr || line.pending() < best->pending())) best = &line;
+    if (!line.connected() || (best != nullptr && line.pending() > best->pending())) continue;
+    ties = best != nullptr && line.pending() == best->pending() ? ties + 1 : 1;
+    if (host().random().Below(ties) == 0) best = &line;
   }
   return best;
 }
@@ -149,6 +164,11 @@ void ClusterView::RequestMetadata() {
 void ClusterView::OnMetadata(const MetadataRequest& request, MetadataResponse& response) {
   requesting_ = false;
   if (response.error != ErrorCode::kNone) return Refresh();
+  for (auto& topic : response.topics) {
+    const auto known = topics_.find(topic->name);
+    if (known != topics_.end() && known->second && IsOlder(*topic, *known->second))
+      topic = known->second;
+  }
   if (!request.topics) {
     knows_all_ = true;
     for (auto& [name, metadata] : topics_)

@@ -47,7 +47,9 @@ absl::Status CopyUntilError(Env& env, Bug bug) {
       KSIM_RETURN_IF_ERROR(
           producer->SendOffsetsToTransaction(consumer->positions(), consumer->group_metadata()));
     KSIM_RETURN_IF_ERROR(producer->CommitTransaction());
-    if (bug == Bug::kCommitsOffsetsOutside) KSIM_RETURN_IF_ERROR(consumer->Commit());
+    if (bug != Bug::kCommitsOffsetsOutside) continue;
+    env.Sleep(absl::Milliseconds(200));
+    KSIM_RETURN_IF_ERROR(consumer->Commit());
   }
   return absl::OkStatus();
 }
@@ -105,10 +107,9 @@ Violations RunSeed(uint64_t seed, Bug bug = Bug::kNone) {
   }
   RunThroughFailovers(sim, random, absl::Minutes(2));
   sim.RunFor(absl::Minutes(1));
-  EXPECT_THAT(sim.Stop(feeder), IsOk());
-  sim.Settle();
-
   Violations found;
+  if (const absl::Status fed = sim.Stop(feeder); !fed.ok()) found.emplace(fed.message());
+  sim.Settle();
   if (ValuesOf(left) != ValuesOf(right)) found.insert("torn");
   if (ValuesOf(right) != ValuesOf(in)) found.insert("not exactly once");
   if (seen != ValuesOf(left) || seen.contains("aborted"))
