@@ -13,6 +13,7 @@ dependencies:
   - gtest=1.17
   - libabseil=20260107.1
   - libboost-devel=1.91
+  - libcrc32c=1
   - librdkafka=2.14.1
   - lz4-c=1.10
   - nlohmann_json=3

@@ -25,6 +25,7 @@ _LIBRARIES = {
         for name in names
     }),
     "com_google_googletest": (["gmock", "gtest"], {":gtest": ["gmock"], ":gtest_main": ["gmock_main"]}),
+    "crc32c": (["crc32c"], {":crc32c": ["-lcrc32c"]}),
     "fmt": (["fmt"], {":fmt": ["fmt"]}),
     "librdkafka": (["librdkafka"], {":librdkafka": ["-lrdkafka"]}),
     "lz4": (["lz4frame.h"], {":lz4_frame": ["liblz4"]}),

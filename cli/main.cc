@@ -1,0 +1,77 @@
+// The ksim program.
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <string>
+#include <system_error>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
+#include "cli/demo.h"
+
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+// `bazel run` starts a program somewhere else than where its user stands.
+std::filesystem::path AsTheUserMeantIt(const std::string& path) {
+  const char* directory = std::getenv("BUILD_WORKING_DIRECTORY");
+  return std::filesystem::path(directory == nullptr ? "" : directory) / path;
+}
+
+int CannotWrite(const std::string& path, int status) {
+  std::cerr << "ksim: cannot write " << path << ": " << std::generic_category().message(errno)
+            << "\n";
+  return status;
+}
+
+int Demo(uint64_t seed, const std::string& trace_path) {
+  std::ofstream trace;
+  if (!trace_path.empty()) trace.open(AsTheUserMeantIt(trace_path));
+  if (!trace) return CannotWrite(trace_path, kBadUsage);
+  ksim::Simulation sim({.seed = seed});
+  int status = 0;
+  try {
+    ksim::cli::RunDemo(sim, std::cout);
+  } catch (const ksim::SimulationError& error) {
+    std::cerr << "ksim: " << error.what() << "\n";
+    status = kFailed;
+  }
+  if (trace_path.empty()) return status;
+  sim.history().WriteTrace(trace);
+  return trace.flush() ? status : CannotWrite(trace_path, kFailed);
+}
+
+std::string CheckSeed(const std::string& text) {
+  uint64_t seed = 0;
+  return absl::SimpleAtoi(text, &seed) ? "" : "a seed is a whole number from 0 to 2^64 - 1";
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app("A deterministic Kafka simulator.", "ksim");
+  app.require_subcommand(1);
+  app.failure_message(CLI::FailureMessage::help);
+
+  uint64_t seed = 1;
+  std::string trace;
+  CLI::App* demo = app.add_subcommand(
+      "demo", "Run applications through an outage, a commit race and a poison pill.");
+  demo->add_option("--seed", seed, "Picks the latencies and the order of threads.")
+      ->check(CheckSeed)
+      ->capture_default_str();
+  demo->add_option("--trace", trace, "Write the whole history to FILE, as JSON Lines.")
+      ->option_text("FILE");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+  return Demo(seed, trace);
+}
