@@ -289,6 +289,19 @@ TEST_F(RuntimeTest, MergesInputsByTimestampEvenIfOneIsSlowToArrive) {
   EXPECT_THAT(out.Values(), ElementsAre("early|null", "late|row"));
 }
 
+TEST_F(RuntimeTest, DoesNotWaitForRecordsThatHaveBeenDeleted) {
+  const Topic table = sim.CreateTopic("table");
+  Process& joiner = Start(Joiner());
+  sim.Settle();
+  EXPECT_THAT(sim.Stop(joiner), IsOk());
+  table.Produce({{"k", "row"}});
+  Admin([](ksim::Admin& admin) { return admin.DeleteRecords({"table", 0}, kEnd).status(); });
+  in.Produce({{"k", "v"}});
+  joiner.Restart();
+  sim.Settle();
+  EXPECT_THAT(out.Values(), ElementsAre("v|null"));
+}
+
 TEST_F(RuntimeTest, WaitsForAnEmptyInputAsLongAsItIsTold) {
   const Topic table = sim.CreateTopic("table");
   Start(Joiner(), {{"max.task.idle.ms", "5000"}});
@@ -391,6 +404,42 @@ TEST_F(RuntimeTest, ADamagedStateDirectoryIsRebuilt) {
     EXPECT_EQ(instances["one"]->Metrics().at("restore-total"), 1) << file;
   }
   EXPECT_THAT(sim.history(), Logged("rebuilding state directory"));
+}
+
+TEST_F(RuntimeTest, LargeStateIsFlushedAndDamageFoundWhileRunningIsMended) {
+  constexpr int kRows = 48;  // Three memtables' worth.
+  Builder builder;
+  builder.Stream<string, string>("in").GroupByKey().Aggregate(
+      string(), [](const string&, const string& row) { return row + string(900'000, 'x'); },
+      {.name = "rows"});
+  Process& keeper = Start(builder.Build());
+  for (int row = 0; row < kRows; ++row) {
+    in.Produce({{absl::StrCat(row), ""}});
+    sim.RunFor(absl::Milliseconds(200));
+  }
+  int tables = 0;
+  RestartAfter(keeper, [&](FileSystem& files) -> absl::Status {
+    const string folder = absl::StrCat(kStateDirectory, "/rocksdb/");
+    KSIM_ASSIGN_OR_RETURN(const std::vector<string> names, files.List(folder));
+    for (const string& name : names) {
+      if (!name.ends_with(".sst")) continue;
+      string bytes = files.ReadAll(folder + name).value();
+      for (size_t at = bytes.size() / 8; at < bytes.size() / 2; at += 64) bytes[at] ^= 1;
+      KSIM_RETURN_IF_ERROR(files.WriteAll(folder + name, bytes));
+      ++tables;
+    }
+    return absl::OkStatus();
+  });
+  EXPECT_GE(tables, 2);
+  std::vector<TestRecord> again;
+  again.reserve(kRows);
+  for (int row = 0; row < kRows; ++row) again.push_back({absl::StrCat(row), ""});
+  in.Produce(again);
+  EXPECT_THAT(Ending(keeper), FailsWith("the state directory is damaged"));
+  keeper.Restart();
+  // The rows are whole again, and so too large for their changelog once they have doubled.
+  EXPECT_THAT(Ending(keeper), FailsWith("MESSAGE_TOO_LARGE"));
+  EXPECT_THAT(sim.history(), Logged("restored 48 records"));
 }
 
 TEST_F(RuntimeTest, AStateDirectoryIsLockedAndVersioned) {

@@ -158,7 +158,9 @@ void Copartition(const Flow& first, const Flow& second) {
 }
 
 Flow Partitioned(const Flow& in, const std::string& name) {
-  return in.rekeyed ? AddRepartition(in, name) : in;
+  if (in.rekeyed) return AddRepartition(in, name);
+  Copartition(in, in);  // Merged topics with different counts would give one key to two tasks.
+  return in;
 }
 
 void KeepNullKeysAbove(const Flow& flow) {

@@ -28,11 +28,6 @@ std::shared_ptr<TableState> TableState::New(Graph& graph, const Storage& storage
 
 void Materialize(const Flow& flow, TableState& state) {
   if (std::exchange(state.stored, true)) return;
-  if (*state.store.key.type == *state.key.type && state.key.unhashed_bytes > 0) {
-    // Nothing would ever delete the windows.
-    flow.graph->Refuse(absl::StrCat("store ", state.store.name, " cannot hold windowed keys; ",
-                                    "only a windowed aggregation can have a store of windows"));
-  }
   flow.graph->AddStore(state.store);
   flow.graph->nodes[flow.node].stores.push_back(state.store.name);
 }

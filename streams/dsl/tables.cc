@@ -61,7 +61,9 @@ TableFlow AddRowOperator(const TableFlow& in, const RowMapper& map, const Storag
   state->sends_old_values = filters && in.ask_for_old_values(/*insist=*/false);
   if (stored) {
     Materialize(flow, *state);
-    return TableInStore(flow, state);
+    TableFlow out = TableInStore(flow, state);
+    out.closing_time = in.closing_time;
+    return out;
   }
 
   flow.value = storage.value;

@@ -24,7 +24,7 @@ Flow AddConfluence(const std::vector<Flow>& inputs, std::string_view kind, NodeF
 // Requires equal partition counts of the topics that feed the two.
 void Copartition(const Flow& first, const Flow& second);
 
-// `in`, through a repartition topic if its keys have changed.
+// `in` with each key in one task: through a repartition topic, if its keys have changed.
 Flow Partitioned(const Flow& in, const std::string& name);
 
 // A left or outer join has a result for a record without a key, so it must not be dropped before.

@@ -73,9 +73,9 @@ absl::Status CountPartitions(const Topology& topology, const Settings& settings,
       if (partitions == 0) partitions = count;
       if (partitions == count) continue;
       return absl::FailedPreconditionError(
-          absl::StrCat("joined topics must be co-partitioned, but ", *decided, " has ", count,
-                       " partitions and ", topic, " has ", partitions,
-                       "; repartition one side before the join"));
+          absl::StrCat("topics that are joined or grouped together must be co-partitioned, but ",
+                       *decided, " has ", count, " partitions and ", topic, " has ", partitions,
+                       "; repartition one of them first"));
     }
   }
   const auto writers_of = [&](const std::string& topic) {

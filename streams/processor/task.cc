@@ -33,17 +33,22 @@ class Source final : public Node {
 
 }  // namespace
 
-// Aborts pass through, so that each failure meets a handler once, at the node where it arose.
+// Aborts pass through, so that each failure meets a handler once, at the node where it arose. They
+// are also remembered, in case a processor on the way catches everything.
 template <typename Work>
 void Task::Handled(Stage stage, const std::string& node, const Work& work) {
   try {
     work();
-  } catch (const Abort&) {
-    throw;
+  } catch (const Abort& abort) {
+    aborted_.Update(abort.status);
   } catch (...) {
     uncommitted_output_ = true;
-    deployment_.HandleBadRecord({stage, name(), node, source_}, &output_);
+    aborted_.Update(
+        Caught([&] { deployment_.HandleBadRecord({stage, name(), node, source_}, &output_); }));
   }
+  if (aborted_.ok()) return;
+  // A record that cannot be read has changed nothing.
+  throw Abort{stage == Stage::kDeserialization ? std::exchange(aborted_, {}) : aborted_};
 }
 
 class Task::Sink final : public Node {

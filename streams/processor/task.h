@@ -140,6 +140,7 @@ class Task final : private TaskContext {
   bool uncommitted_output_ = false;
   bool commit_requested_ = false;
   bool intact_ = true;
+  absl::Status aborted_;
 };
 
 }  // namespace ksim::streams::internal

@@ -189,7 +189,19 @@ absl::Status TaskSet::LookUpEnds() {
   }
   if (inputs.empty()) return absl::OkStatus();
   KSIM_ASSIGN_OR_RETURN(const auto ends, admin_.ListOffsets(partitions, OffsetQuery::LastStable()));
-  for (Task::Input* input : inputs) input->end = ends.at(input->partition);
+  std::vector<TopicPartition> lagging;
+  for (const Task::Input* input : inputs) {
+    if (input->position < ends.at(input->partition)) lagging.push_back(input->partition);
+  }
+  // If retention has deleted all that an input lacks, no record will come to move its position.
+  std::map<TopicPartition, Offset> starts;
+  if (!lagging.empty()) {
+    KSIM_ASSIGN_OR_RETURN(starts, admin_.ListOffsets(lagging, OffsetQuery::Earliest()));
+  }
+  for (Task::Input* input : inputs) {
+    const Offset end = ends.at(input->partition);
+    input->end = starts[input->partition] < end ? end : input->position;
+  }
   return absl::OkStatus();
 }
 

@@ -29,6 +29,8 @@ absl::Status Caught(Body&& body) {
     return abort.status;
   } catch (const std::exception& error) {
     return absl::InvalidArgumentError(error.what());
+  } catch (...) {
+    return absl::UnknownError("something other than a std::exception was thrown");
   }
 }
 

@@ -182,6 +182,31 @@ TEST(Joins, NeedCoPartitionedTopicsOrARepartition) {
   }
 }
 
+TEST(Aggregations, NeedTheirMergedTopicsCoPartitionedToo) {
+  Builder builder;
+  builder.StreamOfAll<string, string>({"a", "b"}).GroupByKey().Count();
+  EXPECT_THAT([&] { TopologyDriver driver(builder.Build(), {.topic_partitions = {{"b", 2}}}); },
+              FailsWith("a has 1 partitions and b has 2"));
+}
+
+TEST(Windows, AWindowedTableCanBeStoredAgainAndStillSuppressed) {
+  Builder builder;
+  builder.Stream<string, string>("in")
+      .GroupByKey()
+      .WindowedBy(TimeWindows{absl::Milliseconds(10)})
+      .Count()
+      .MapValues([](int64_t count) { return 2 * count; }, {.name = "doubled"})
+      .Suppress()
+      .ToStream()
+      .To("out");
+  TopologyDriver driver(builder.Build());
+  for (const int64_t time : {1, 2, 10}) driver.Input<string, string>("in").Pipe("k", "", At(time));
+  EXPECT_EQ(driver.Read("out").size(), 1);
+  EXPECT_EQ((driver.Store<KeyValueStore<Windowed<string>, int64_t>>("doubled").Get(
+                {"k", {At(0), At(10)}})),
+            4);
+}
+
 struct Order {
   string customer;
   int64_t cents = 0;
@@ -287,6 +312,25 @@ TEST(BadRecords, ANullIsAFailureUnlessTheFunctionTakesOne) {
       ([&] { driver.Input<string, int64_t>("in").Pipe("k", std::nullopt); }),
       FailsWith(
           "node double, topic in, partition 0, offset 0: argument 1 of the function is null"));
+}
+
+class CatchAll : public Processor<string, string> {
+  void Process(const Input& record, Context& context) override {
+    try {
+      context.Forward(record);
+    } catch (...) {
+      context.env().Emit("caught");
+    }
+  }
+};
+
+TEST(BadRecords, AProcessorCannotSwallowAFailureDownstream) {
+  Builder builder;
+  builder.Stream<string, string>("in").Process(CatchAll()).ForEach([](const string&) { throw 7; });
+  TopologyDriver driver(builder.Build());
+  EXPECT_THAT(([&] { driver.Input<string, string>("in").Pipe("k", "v"); }),
+              FailsWith("an exception of type int"));
+  EXPECT_THAT(driver.log(), ElementsAre("caught"));
 }
 
 TEST(BadRecords, AHookDecidesForEachStage) {
