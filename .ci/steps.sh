@@ -3,6 +3,8 @@
 
 passed=0
 failed=()
+# shellcheck disable=SC2034 # For the Bazel commands of the scripts that source this one.
+quiet=(--noshow_progress --test_summary=terse)
 
 # step NAME COMMAND...: runs the command, unless the script was given other names.
 step() {
