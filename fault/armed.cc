@@ -32,9 +32,9 @@ class Armed final : public Handle, public sim::Injection, sim::Interceptor {
     if (fault_.trigger_ == Trigger::kIn)
       clock.After(sim::FromAbsl(fault_.time_), [this] { Fire(); });
     if (fault_.trigger_ != Trigger::kAt) return;
-    if (sim::FromAbsl(fault_.time_) < clock.now())
-      world_.Throw(absl::StrCat("it is too late to ", description_));
-    clock.At(sim::FromAbsl(fault_.time_), [this] { Fire(); });
+    const sim::Time time = world_.scheduler().start() + sim::FromAbsl(fault_.time_);
+    if (time < clock.now()) world_.Throw(absl::StrCat("it is too late to ", description_));
+    clock.At(time, [this] { Fire(); });
   }
 
   const std::string& description() const override { return description_; }

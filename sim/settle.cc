@@ -94,7 +94,7 @@ Time LastProgress(const History& history) {
 }
 
 std::string Unsettled(World& world) {
-  const Time last_progress = LastProgress(world.history());
+  const Time last_progress = world.scheduler().start() + LastProgress(world.history());
   const Time quiet = world.scheduler().now() - last_progress;
   for (const auto& injection : world.injections()) {
     if (injection->pending())

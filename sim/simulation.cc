@@ -52,7 +52,9 @@ Simulation::~Simulation() {
   for (const std::string& message : world_->LooseEnds()) report_failure(message);
 }
 
-absl::Duration Simulation::now() const { return sim::ToAbsl(world_->scheduler().now()); }
+absl::Duration Simulation::now() const {
+  return sim::ToAbsl(world_->scheduler().now() - world_->scheduler().start());
+}
 
 const History& Simulation::history() const { return world_->history(); }
 

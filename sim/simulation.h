@@ -38,6 +38,9 @@ struct SimulationOptions {
   Config broker_config{};
   // The real time for which simulated code may run without calling its Env.
   absl::Duration hang_timeout = absl::Seconds(10);
+  // For outside clients (sim/wire/ports.h): the clock starts at the real time, and links are
+  // instant.
+  bool real_time = false;
 };
 
 // A handle on a broker's machine. Each call does nothing if the broker is in no state for it.

@@ -40,9 +40,9 @@ std::string DescribeFailure(const Process& process) {
 
 World::World(const SimulationOptions& options)
     : seed_(options.seed),
-      scheduler_(options.seed),
+      scheduler_(options.seed, options.real_time ? RealTime() : 0us),
       history_(scheduler_),
-      transport_(scheduler_),
+      transport_(scheduler_, /*instant=*/options.real_time),
       cluster_(scheduler_, transport_, history_, ConfigFor(options), options.brokers),
       watchdog_(scheduler_, options.hang_timeout) {}
 
@@ -123,8 +123,9 @@ void World::Throw(const std::string& message) {
     if (!deadlock.empty() && deadlock != message) absl::StrAppend(&text, "\n  ", deadlock);
   }
   has_thrown_ = true;
-  throw SimulationError(absl::StrCat(text, "\n  (seed ", seed_, ", at ",
-                                     absl::FormatDuration(ToAbsl(scheduler_.now())), ")"));
+  throw SimulationError(
+      absl::StrCat(text, "\n  (seed ", seed_, ", at ",
+                   absl::FormatDuration(ToAbsl(scheduler_.now() - scheduler_.start())), ")"));
 }
 
 std::vector<std::string> World::LooseEnds() const {

@@ -146,6 +146,13 @@ Broker::Found<Replica> Broker::FindLeader(const TopicPartition& partition,
   return {replica};
 }
 
+CurrentLeader Broker::Redirect(const TopicPartition& partition, ErrorCode error) const {
+  const bool misdirected =
+      error == ErrorCode::kNotLeaderOrFollower || error == ErrorCode::kFencedLeaderEpoch;
+  const PartitionState* state = misdirected ? FindPartition(partition) : nullptr;
+  return state ? CurrentLeader{state->leader, state->leader_epoch} : CurrentLeader();
+}
+
 std::optional<TopicPartition> Broker::CoordinatorPartitionOf(std::string_view topic,
                                                              std::string_view key) const {
   const Topic* found = FindTopic(topic);

@@ -90,6 +90,9 @@ class Broker final : public Server {
   // `leader_epoch` is what the client takes to be current, or -1.
   Found<Replica> FindLeader(const TopicPartition& partition, int32_t leader_epoch = -1) const;
 
+  // The leader, if `error` says that a client has asked the wrong broker.
+  CurrentLeader Redirect(const TopicPartition& partition, ErrorCode error) const;
+
   // The internal partition for `key`, if its topic exists.
   std::optional<TopicPartition> CoordinatorPartitionOf(std::string_view topic,
                                                        std::string_view key) const;

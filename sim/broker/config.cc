@@ -77,15 +77,23 @@ constexpr std::string_view kMaxLong = "9223372036854775807";
 using T = TopicConfig;
 constexpr Setting<T> kTopicSettings[] = {
     {"cleanup.policy", "", "delete", SetCleanupPolicy, "log.cleanup.policy"},
+    {"compression.gzip.level", "-1..9", "-1", nullptr, "compression.gzip.level"},
+    {"compression.lz4.level", "1..17", "9", nullptr, "compression.lz4.level"},
     {"compression.type", "producer|uncompressed|gzip|snappy|lz4|zstd", "producer", SetCodec,
      "compression.type"},
+    {"compression.zstd.level", "-131072..22", "3", nullptr, "compression.zstd.level"},
     {"delete.retention.ms", kLong, "86400000", Set<&T::delete_retention>,
      "log.cleaner.delete.retention.ms"},
     {"file.delete.delay.ms", kLong, "60000", nullptr, "log.segment.delete.delay.ms"},
     {"flush.messages", kPositiveLong, kMaxLong, Set<&T::flush_messages>,
      "log.flush.interval.messages"},
     {"flush.ms", kLong, kMaxLong, Set<&T::flush_interval>, "log.flush.interval.ms"},
+    {"follower.replication.throttled.replicas", "", "", nullptr},
     {"index.interval.bytes", kInt, "4096", nullptr, "log.index.interval.bytes"},
+    {"leader.replication.throttled.replicas", "", "", nullptr},
+    {"local.retention.bytes", "-2..9223372036854775807", "-2", nullptr,
+     "log.local.retention.bytes"},
+    {"local.retention.ms", "-2..9223372036854775807", "-2", nullptr, "log.local.retention.ms"},
     {"max.compaction.lag.ms", kPositiveLong, kMaxLong, Set<&T::max_compaction_lag>,
      "log.cleaner.max.compaction.lag.ms"},
     {"max.message.bytes", kInt, "1048588", Set<&T::max_message_bytes>, "message.max.bytes"},
@@ -101,7 +109,9 @@ constexpr Setting<T> kTopicSettings[] = {
     {"min.insync.replicas", kPositiveInt, "1", Set<&T::min_in_sync_replicas>,
      "min.insync.replicas"},
     {"preallocate", kFlag, "false", nullptr, "log.preallocate"},
-    {"retention.bytes", kLongOrNever, "-1", Set<&T::retention_bytes>, "log.retention.bytes"},
+    {"remote.storage.enable", "false", "false", nullptr},
+    {"retention.bytes", "-9223372036854775808..9223372036854775807", "-1", Set<&T::retention_bytes>,
+     "log.retention.bytes"},
     {"retention.ms", kLongOrNever, "604800000", Set<&T::retention>, "log.retention.ms"},
     {"segment.bytes", "1048576..2147483647", "1073741824", Set<&T::segment_bytes>,
      "log.segment.bytes"},
@@ -118,7 +128,9 @@ constexpr Setting<B> kBrokerSettings[] = {
     {"auto.leader.rebalance.enable", kFlag, "true", Set<&B::auto_leader_rebalance>},
     {"broker.heartbeat.interval.ms", kPositiveInt, "2000", Set<&B::heartbeat_interval>},
     {"broker.session.timeout.ms", kPositiveInt, "9000", Set<&B::session_timeout>},
+    {"connections.max.idle.ms", kLongOrNever, "600000", Set<&B::connection_max_idle>},
     {"default.replication.factor", "1..32767", "1", Set<&B::default_replication_factor>},
+    {"fetch.max.bytes", "1024..2147483647", "57671680", Set<&B::fetch_max_bytes>},
     {"group.consumer.assignment.interval.ms", kInt, "1000", Set<&B::consumer_assignment_interval>},
     {"group.consumer.heartbeat.interval.ms", kPositiveInt, "5000",
      Set<&B::consumer_heartbeat_interval>},
@@ -147,6 +159,7 @@ constexpr Setting<B> kBrokerSettings[] = {
      Set<&B::producer_id_check_interval>},
     {"producer.id.expiration.ms", kPositiveInt, "86400000", Set<&B::producer_id_expiration>},
     {"replica.lag.time.max.ms", "2..2147483647", "30000", Set<&B::replica_lag_max>},
+    {"socket.request.max.bytes", kPositiveInt, "104857600", Set<&B::request_max_bytes>},
     {"transaction.abort.timed.out.transaction.cleanup.interval.ms", kPositiveInt, "10000",
      Set<&B::transaction_abort_interval>},
     {"transaction.max.timeout.ms", kPositiveInt, "900000", Set<&B::transaction_max_timeout>},
@@ -185,14 +198,17 @@ Target Defaults(const Setting<Target> (&settings)[kCount]) {
 absl::StatusOr<BrokerConfig> CheckBrokerConfig(const Config& config) {
   BrokerConfig broker = Defaults(kBrokerSettings);
   broker.topic = Defaults(kTopicSettings);
+  broker.given = config;
   for (const auto& [name, value] : config) {
     const auto* own = std::ranges::find(kBrokerSettings, name, &Setting<B>::name);
-    const auto* inherited = std::ranges::find(kTopicSettings, name, &Setting<T>::broker_name);
+    const auto* inherited = name.empty()
+                                ? std::end(kTopicSettings)
+                                : std::ranges::find(kTopicSettings, name, &Setting<T>::broker_name);
     if (own != std::end(kBrokerSettings)) {
       KSIM_RETURN_IF_ERROR(Apply(*own, name, value, broker));
     } else if (inherited != std::end(kTopicSettings)) {
       KSIM_RETURN_IF_ERROR(Apply(*inherited, name, value, broker.topic));
-      broker.topic_settings.emplace(inherited->name, value);
+
     } else {
       std::vector<std::string_view> known;
       for (const auto& setting : kBrokerSettings) known.push_back(setting.name);
@@ -220,9 +236,24 @@ absl::StatusOr<TopicConfig> CheckTopicConfig(const BrokerConfig& broker, const C
   return topic;
 }
 
-Config InheritedTopicSettings(const BrokerConfig& broker) {
-  Config settings = broker.topic_settings;
-  for (const auto& setting : kTopicSettings) settings.emplace(setting.name, setting.initial);
+DescribeConfigsResponse DescribeTopicSettings(const BrokerConfig& broker, const Config& own) {
+  DescribeConfigsResponse settings{.own = own};
+  for (const auto& setting : kTopicSettings) {
+    settings.defaults.emplace(setting.name, setting.initial);
+    if (const auto given = broker.given.find(setting.broker_name); given != broker.given.end())
+      settings.from_broker.emplace(setting.name, given->second);
+  }
+  return settings;
+}
+
+DescribeConfigsResponse DescribeBrokerSettings(const BrokerConfig& broker) {
+  DescribeConfigsResponse settings{.from_broker = broker.given};
+  for (const auto& setting : kBrokerSettings)
+    settings.defaults.emplace(setting.name, setting.initial);
+  for (const auto& setting : kTopicSettings) {
+    if (!setting.broker_name.empty())
+      settings.defaults.emplace(setting.broker_name, setting.initial);
+  }
   return settings;
 }
 

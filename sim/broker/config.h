@@ -10,6 +10,7 @@
 #include "kafka/config.h"
 #include "sim/kernel/time.h"
 #include "sim/protocol/compression.h"
+#include "sim/protocol/topic_messages.h"
 
 namespace ksim::sim {
 
@@ -74,15 +75,20 @@ struct BrokerConfig {
   Time transactional_id_expiration;
   Time transactional_id_check_interval;
 
-  TopicConfig topic;      // What topics inherit,
-  Config topic_settings;  // and those of its settings that were given, under the topics' keys.
+  int64_t request_max_bytes;
+  int64_t fetch_max_bytes;
+  Time connection_max_idle;
+
+  TopicConfig topic;  // What topics inherit.
+  Config given;
 };
 
 absl::StatusOr<BrokerConfig> CheckBrokerConfig(const Config& config);
 absl::StatusOr<TopicConfig> CheckTopicConfig(const BrokerConfig& broker, const Config& config);
 
-// Every topic setting, as a topic that sets none has it.
-Config InheritedTopicSettings(const BrokerConfig& broker);
+// Every setting of a topic that has these of its own, or of a broker.
+DescribeConfigsResponse DescribeTopicSettings(const BrokerConfig& broker, const Config& own);
+DescribeConfigsResponse DescribeBrokerSettings(const BrokerConfig& broker);
 
 }  // namespace ksim::sim
 

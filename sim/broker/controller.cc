@@ -41,6 +41,20 @@ const TopicState* Controller::FindTopic(std::string_view name) const {
   return found == topic_ids_.end() ? nullptr : topics_.at(found->second).state.get();
 }
 
+const TopicState* Controller::FindTopic(TopicId id) const {
+  const auto found = topics_.find(id);
+  return found == topics_.end() ? nullptr : found->second.state.get();
+}
+
+std::vector<TopicPartition> Controller::AllPartitions() const {
+  std::vector<TopicPartition> all;
+  for (const auto& [id, topic] : topics_) {
+    for (int32_t index = 0; index < topic.state->partitions; ++index)
+      all.push_back({std::string(topic.state->name), index});
+  }
+  return all;
+}
+
 const PartitionState* Controller::FindPartition(const TopicPartition& partition) const {
   const TopicState* topic = FindTopic(partition.topic);
   if (topic == nullptr || partition.partition < 0 || partition.partition >= topic->partitions)
@@ -166,13 +180,19 @@ ErrorCode Controller::ElectLeader(const TopicPartition& partition, bool unclean)
 }
 
 ErrorResponse Controller::Reassign(const TopicPartition& partition,
-                                   const std::vector<BrokerId>& replicas) {
+                                   const std::optional<std::vector<BrokerId>>& replicas) {
   const PartitionState* current = FindPartition(partition);
   if (current == nullptr) return {ErrorCode::kUnknownTopicOrPartition};
-  if (ErrorResponse refusal = CheckReplicas(replicas); refusal.error != ErrorCode::kNone)
+  BrokerList original = current->replicas;
+  for (const BrokerId added : current->adding) original = Without(original, added);
+  if (!replicas && current->target.empty()) return {ErrorCode::kNoReassignmentInProgress};
+  if (ErrorResponse refusal = replicas ? CheckReplicas(*replicas) : ErrorResponse();
+      refusal.error != ErrorCode::kNone)
     return refusal;
   PartitionState wanted = *current;
-  wanted.replicas = wanted.target = BrokerList(replicas.begin(), replicas.end());
+  wanted.replicas = wanted.target = wanted.adding =
+      replicas ? BrokerList(replicas->begin(), replicas->end()) : original;
+  for (const BrokerId old : original) wanted.adding = Without(wanted.adding, old);
   for (const BrokerId leaving : current->replicas) {
     if (!Contains(wanted.replicas, leaving)) wanted.replicas.push_back(leaving);
   }

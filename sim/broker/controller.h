@@ -45,6 +45,8 @@ class Controller {
   const std::vector<BrokerState>& brokers() const { return brokers_; }
   std::shared_ptr<const MetadataDelta> Snapshot() const;
   const TopicState* FindTopic(std::string_view name) const;
+  const TopicState* FindTopic(TopicId id) const;
+  std::vector<TopicPartition> AllPartitions() const;
   const PartitionState* FindPartition(const TopicPartition& partition) const;
   std::vector<std::string_view> TopicNames() const;
   // What it is about to do, or empty.
@@ -58,10 +60,12 @@ class Controller {
   void AlterInSync(const PartitionState& seen, const BrokerList& in_sync,
                    const std::vector<int>& lives);
   ErrorCode ElectLeader(const TopicPartition& partition, bool unclean);
-  ErrorResponse Reassign(const TopicPartition& partition, const std::vector<BrokerId>& replicas);
+  // Null `replicas` cancel the reassignment that is under way.
+  ErrorResponse Reassign(const TopicPartition& partition,
+                         const std::optional<std::vector<BrokerId>>& replicas);
 
   // controller_topics.cc
-  ErrorResponse CreateTopic(const CreateTopicsRequest& request);
+  CreateTopicsResponse CreateTopic(const CreateTopicsRequest& request);
   ErrorResponse CreatePartitions(const CreatePartitionsRequest& request);
   ErrorResponse AlterConfig(const IncrementalAlterConfigsRequest& request);
   ErrorResponse DeleteTopic(const DeleteTopicsRequest& request);
@@ -84,6 +88,10 @@ class Controller {
   void Publish();
 
   ErrorResponse CheckReplicas(const std::vector<BrokerId>& replicas) const;
+  ErrorResponse CheckPlacement(const std::vector<std::vector<BrokerId>>& placement,
+                               size_t replication_factor) const;
+  ErrorResponse PlanTopic(const CreateTopicsRequest& request,
+                          std::vector<std::vector<BrokerId>>& placement);
   ErrorResponse Place(int32_t partitions, int32_t replication_factor,
                       std::vector<std::vector<BrokerId>>& placement);
   void AddPartitions(Topic& topic, const std::vector<std::vector<BrokerId>>& placement);

@@ -6,6 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "sim/broker/controller.h"
 
 namespace ksim::sim {
@@ -19,6 +21,15 @@ bool Collide(std::string_view a, std::string_view b) {
       a, b, [](char x, char y) { return (x == '.' ? '_' : x) == (y == '.' ? '_' : y); });
 }
 
+std::string EditList(std::string_view list, std::string_view items, bool append) {
+  std::vector<std::string_view> edited = absl::StrSplit(list, ',', absl::SkipEmpty());
+  for (const std::string_view item : absl::StrSplit(items, ',')) {
+    if (!append) std::erase(edited, item);
+    if (append && std::ranges::count(edited, item) == 0) edited.push_back(item);
+  }
+  return absl::StrJoin(edited, ",");
+}
+
 }  // namespace
 
 bool IsValidTopicName(std::string_view name) {
@@ -28,13 +39,16 @@ bool IsValidTopicName(std::string_view name) {
          });
 }
 
-ErrorResponse Controller::CreateTopic(const CreateTopicsRequest& request) {
+ErrorResponse Controller::PlanTopic(const CreateTopicsRequest& request,
+                                    std::vector<std::vector<BrokerId>>& placement) {
   const TopicOptions& options = request.options;
   if (!IsValidTopicName(request.topic)) {
     return {ErrorCode::kInvalidTopicException,
             "a topic's name has 1 to 249 letters, digits, '.', '_' and '-'"};
   }
-  if (FindTopic(request.topic) != nullptr) return {ErrorCode::kTopicAlreadyExists};
+  if (FindTopic(request.topic) != nullptr)
+    return {ErrorCode::kTopicAlreadyExists,
+            absl::StrCat("Topic '", request.topic, "' already exists.")};
   if (request.topic.find_first_of("._") != std::string::npos) {
     for (const auto& [other, id] : topic_ids_) {
       if (Collide(other, request.topic))
@@ -44,38 +58,39 @@ ErrorResponse Controller::CreateTopic(const CreateTopicsRequest& request) {
   const absl::StatusOr<TopicConfig> config = CheckTopicConfig(config_, options.config);
   if (!config.ok()) return {ErrorCode::kInvalidConfig, std::string(config.status().message())};
 
-  std::vector<std::vector<BrokerId>> placement = options.replicas;
+  placement = options.replicas;
   if (placement.empty()) {
     const auto or_default = [](int32_t count, int64_t otherwise) {
       return count == -1 ? static_cast<int32_t>(otherwise) : count;
     };
-    ErrorResponse placed = Place(
-        or_default(options.partitions, config_.default_partitions),
-        or_default(options.replication_factor, config_.default_replication_factor), placement);
-    if (Refused(placed)) return placed;
-  } else if (options.partitions != -1 || options.replication_factor != -1) {
+    return Place(or_default(options.partitions, config_.default_partitions),
+                 or_default(options.replication_factor, config_.default_replication_factor),
+                 placement);
+  }
+  if (options.partitions != -1 || options.replication_factor != -1)
     return {ErrorCode::kInvalidRequest, "give either the replicas or their counts"};
-  }
-  for (const std::vector<BrokerId>& replicas : options.replicas) {
-    if (ErrorResponse checked = CheckReplicas(replicas); Refused(checked)) return checked;
-    if (replicas.size() != placement.front().size())
-      return {ErrorCode::kInvalidReplicaAssignment, "partitions differ in their replica counts"};
-    if (std::ranges::none_of(replicas,
-                             [&](BrokerId broker) { return brokers_[broker - 1].active(); })) {
-      return {ErrorCode::kInvalidReplicaAssignment, "all of a partition's brokers are down"};
-    }
-  }
-  if (request.validate_only) return {};
+  return CheckPlacement(placement, placement.front().size());
+}
 
-  const TopicId id = next_topic_id_++;
+CreateTopicsResponse Controller::CreateTopic(const CreateTopicsRequest& request) {
+  std::vector<std::vector<BrokerId>> placement;
+  if (ErrorResponse planned = PlanTopic(request, placement); Refused(planned))
+    return {planned.error, std::move(planned.message)};
+  CreateTopicsResponse created{
+      .partition_count = static_cast<int32_t>(placement.size()),
+      .replication_factor = static_cast<int16_t>(placement.front().size())};
+  if (request.validate_only) return created;
+
+  const Config& settings = request.options.config;
+  const TopicId id = created.id = next_topic_id_++;
   const std::string_view name = history_.Intern(request.topic);
   topic_ids_[name] = id;
   StageTopic(topics_[id],
-             {id, name, static_cast<int32_t>(placement.size()), options.config, *config},
+             {id, name, created.partition_count, settings, *CheckTopicConfig(config_, settings)},
              event::TopicChanged::kCreated);
   AddPartitions(topics_[id], placement);
   Publish();
-  return {};
+  return created;
 }
 
 ErrorResponse Controller::CreatePartitions(const CreatePartitionsRequest& request) {
@@ -86,10 +101,13 @@ ErrorResponse Controller::CreatePartitions(const CreatePartitionsRequest& reques
             absl::StrCat("the topic has ", found->partitions, " partitions, and can only grow")};
   }
   Topic& topic = topics_.at(found->id);
-  std::vector<std::vector<BrokerId>> placement;
-  ErrorResponse placed =
-      Place(request.count - found->partitions,
-            static_cast<int32_t>(topic.partitions.front()->replicas.size()), placement);
+  const size_t replicas = topic.partitions.front()->replicas.size();
+  const int32_t added = request.count - found->partitions;
+  auto placement = request.replicas.value_or(std::vector<std::vector<BrokerId>>());
+  if (request.replicas && std::ssize(placement) != added)
+    return {ErrorCode::kInvalidReplicaAssignment, "each new partition needs one list of replicas"};
+  ErrorResponse placed = request.replicas ? CheckPlacement(placement, replicas)
+                                          : Place(added, static_cast<int32_t>(replicas), placement);
   if (Refused(placed) || request.validate_only) return placed;
   TopicState grown = *found;
   grown.partitions = request.count;
@@ -103,7 +121,16 @@ ErrorResponse Controller::AlterConfig(const IncrementalAlterConfigsRequest& requ
   const TopicState* found = FindTopic(request.topic);
   if (found == nullptr) return {ErrorCode::kUnknownTopicOrPartition};
   TopicState altered = *found;
-  altered.settings = Merged(altered.settings, request.set);
+  altered.settings = request.unset_the_rest ? request.set : Merged(altered.settings, request.set);
+  for (const Config* edits : {&request.append, &request.subtract}) {
+    for (const auto& [key, items] : *edits) {
+      if (key != "cleanup.policy" && !key.ends_with(".throttled.replicas"))
+        return {ErrorCode::kInvalidConfig, absl::StrCat(key, " is not a list")};
+      const DescribeConfigsResponse now = DescribeTopicSettings(config_, altered.settings);
+      altered.settings[key] = EditList(Merged(Merged(now.defaults, now.from_broker), now.own)[key],
+                                       items, edits == &request.append);
+    }
+  }
   for (const std::string& key : request.unset) {
     if (request.set.contains(key))
       return {ErrorCode::kInvalidRequest, absl::StrCat(key, " is named twice")};
@@ -148,6 +175,20 @@ ErrorResponse Controller::CheckReplicas(const std::vector<BrokerId>& replicas) c
     return {};
   return {ErrorCode::kInvalidReplicaAssignment,
           absl::StrCat("a partition needs distinct brokers from 1 to ", brokers_.size())};
+}
+
+ErrorResponse Controller::CheckPlacement(const std::vector<std::vector<BrokerId>>& placement,
+                                         size_t replication_factor) const {
+  for (const std::vector<BrokerId>& replicas : placement) {
+    if (ErrorResponse checked = CheckReplicas(replicas); Refused(checked)) return checked;
+    if (replicas.size() != replication_factor)
+      return {ErrorCode::kInvalidReplicaAssignment, "partitions differ in their replica counts"};
+    if (std::ranges::none_of(replicas,
+                             [&](BrokerId broker) { return brokers_[broker - 1].active(); })) {
+      return {ErrorCode::kInvalidReplicaAssignment, "all of a partition's brokers are down"};
+    }
+  }
+  return {};
 }
 
 // Stripes from a random start, as KRaft does. Brokers that are down are used last.

@@ -16,6 +16,7 @@ void FinishReassignmentIfReady(PartitionState& state) {
   state.in_sync = std::move(in_sync);
   state.replicas = state.target;
   state.target.clear();
+  state.adding.clear();
   state.eligible.clear();
 }
 

@@ -53,6 +53,7 @@ struct PartitionState {
   BrokerList in_sync;
   BrokerList eligible;  // KIP-966: out of the in-sync set, yet sure to hold every committed record.
   BrokerList target;    // The replicas that a reassignment is heading for.
+  BrokerList adding;    // Those of them that are new.
   BrokerId leader = kNoBroker;
   BrokerId last_leader = kNoBroker;
   int32_t leader_epoch = 0;

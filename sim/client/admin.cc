@@ -75,7 +75,7 @@ class SimulatedAdmin final : public Admin {
   absl::StatusOr<Config> DescribeTopicConfig(const std::string& topic) override {
     KSIM_ASSIGN_OR_RETURN(const auto config, AskAny(DescribeConfigsRequest{topic},
                                                     Topic("describing", topic), Deadline()));
-    return Merged(config.inherited, config.own);
+    return Merged(Merged(config.defaults, config.from_broker), config.own);
   }
 
   absl::Status AlterTopicConfig(const std::string& topic, const Config& set,

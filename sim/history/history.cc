@@ -7,7 +7,7 @@
 namespace ksim {
 
 void History::Record(decltype(Event::what)&& what) {
-  events_.emplace_back(sim::ToAbsl(clock_.now()), std::move(what));
+  events_.emplace_back(sim::ToAbsl(clock_.now() - clock_.start()), std::move(what));
 }
 
 std::string_view History::Intern(std::string_view name) {

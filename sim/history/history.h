@@ -58,6 +58,8 @@ class History {
 
   // The simulator's calls.
   void Record(decltype(Event::what)&& what);
+  // For a run that has no end.
+  void Forget() { events_.clear(); }
   std::string_view Intern(std::string_view name);
   event::Partition Intern(const TopicPartition& partition) {
     return {Intern(partition.topic), partition.partition};

@@ -16,7 +16,8 @@ void Link::Send(Host& to, Callback deliver) {
     waiting_.emplace_back(&to, std::move(deliver));
     return;
   }
-  last_arrival_ = std::max(last_arrival_, to.now() + random_.Between(kMinLatency, kMaxLatency));
+  const Time latency = instant_ ? 0us : random_.Between(kMinLatency, kMaxLatency);
+  last_arrival_ = std::max(last_arrival_, to.now() + latency);
   to.At(last_arrival_, std::move(deliver));
 }
 
@@ -30,7 +31,7 @@ Link& Network::link(const std::string& from, const std::string& to) {
   const auto found = links_.lower_bound(name);
   if (found != links_.end() && found->first == name) return found->second;
   const Random random = seed_.Fork(name);
-  return links_.emplace_hint(found, std::move(name), random)->second;
+  return links_.emplace_hint(found, std::move(name), Link(random, instant_))->second;
 }
 
 }  // namespace ksim::sim

@@ -15,7 +15,7 @@ namespace ksim::sim {
 // One direction between two machines. It outlives restarts of both.
 class Link {
  public:
-  explicit Link(Random random) : random_(random) {}
+  Link(Random random, bool instant) : random_(random), instant_(instant) {}
 
   // Runs `deliver` on `to`, after all that was sent before, unless `to` dies first.
   void Send(Host& to, Callback deliver);
@@ -27,6 +27,7 @@ class Link {
 
  private:
   Random random_;
+  bool instant_;
   Time last_arrival_{0};
   int cuts_ = 0;
   std::vector<std::pair<Host*, Callback>> waiting_;
@@ -34,13 +35,16 @@ class Link {
 
 class Network {
  public:
-  explicit Network(const Random& seed) : seed_(seed.Fork("network")) {}
+  // With `instant`, links have no latency of their own.
+  explicit Network(const Random& seed, bool instant = false)
+      : seed_(seed.Fork("network")), instant_(instant) {}
 
   // Machines go by the names of their hosts.
   Link& link(const std::string& from, const std::string& to);
 
  private:
   Random seed_;
+  bool instant_;
   std::map<std::string, Link> links_;
 };
 

@@ -59,7 +59,9 @@ void Host::RequeueDeferred() {
   for (Timer* timer : std::exchange(deferred_, {})) scheduler_.Insert(*timer);
 }
 
-Scheduler::Scheduler(uint64_t seed) : seed_(seed) { NewHost("world"); }
+Scheduler::Scheduler(uint64_t seed, Time start) : seed_(seed), start_(start), now_(start) {
+  NewHost("world");
+}
 
 Scheduler::~Scheduler() { Clear(); }
 
@@ -68,13 +70,16 @@ Host& Scheduler::NewHost(const std::string& name, int life) {
 }
 
 bool Scheduler::Step(Time limit) {
-  if (heap_.empty() || heap_.front().deadline > limit || !failure_.empty()) return false;
+  if (!failure_.empty()) return false;
+  const Time next = heap_.empty() ? kNever : heap_.front().deadline;
+  if (pacer_ != nullptr && now_ < std::min(next, limit)) {
+    pacer_->Wait(std::min(next, limit));
+    return true;
+  }
+  if (heap_.empty() || next > limit) return false;
   Timer& timer = *heap_.front().timer;
   Remove(timer);
-  if (timer.deadline_ > now_) {
-    now_ = timer.deadline_;
-    steps_now_ = 0;
-  }
+  AdvanceTo(timer.deadline_);
   if (timer.host_->stalled()) {
     timer.slot_ = Timer::kDeferred;
     timer.host_->deferred_.push_back(&timer);
@@ -99,10 +104,13 @@ void Scheduler::Fire(Timer& timer) {
 void Scheduler::RunUntil(Time limit) {
   while (Step(limit)) {
   }
-  if (failure_.empty() && limit > now_) {
-    now_ = limit;
-    steps_now_ = 0;
-  }
+  if (failure_.empty()) AdvanceTo(limit);
+}
+
+void Scheduler::AdvanceTo(Time time) {
+  if (time <= now_) return;
+  now_ = time;
+  steps_now_ = 0;
 }
 
 void Scheduler::Clear() {

@@ -98,12 +98,23 @@ class Host {
   std::vector<Timer*> deferred_;
 };
 
+// Keeps the clock from jumping, while it must follow the wall clock.
+class Pacer {
+ public:
+  virtual ~Pacer() = default;
+
+  // Waits for the outside world, and moves the clock with AdvanceTo, at most to `until`.
+  virtual void Wait(Time until) = 0;
+};
+
 class Scheduler {
  public:
-  explicit Scheduler(uint64_t seed);
+  explicit Scheduler(uint64_t seed, Time start = {});
   ~Scheduler();
 
   Time now() const { return now_; }
+  // Zero, unless the run began at the real time.
+  Time start() const { return start_; }
   const Random& seed() const { return seed_; }
 
   // The host lives as long as the scheduler. `life` counts the restarts of `name`.
@@ -115,6 +126,9 @@ class Scheduler {
   bool Step(Time limit);
   // Fires all that are due by `limit`, and moves the clock there.
   void RunUntil(Time limit);
+  // Never moves it back. No timer may be due before `time`.
+  void AdvanceTo(Time time);
+  void SetPacer(Pacer* pacer) { pacer_ = pacer; }
   // Drops every pending one-off callback, so that what they hold goes before its owners do.
   void Clear();
 
@@ -155,7 +169,9 @@ class Scheduler {
   void FailBusy(const Host& host);
 
   Random seed_;
-  Time now_{0};
+  const Time start_;
+  Time now_;
+  Pacer* pacer_ = nullptr;
   uint64_t next_order_ = 0;
   int64_t steps_now_ = 0;
   std::string failure_;

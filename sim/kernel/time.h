@@ -38,7 +38,15 @@ inline int32_t ToMillis(Time time) {
 }
 
 inline int64_t WallMillis(Time time) { return (kWallClockStart + time) / 1ms; }
-inline Time FromWallMillis(int64_t millis) { return FromMillis(millis - kWallClockStart.count()); }
+// Takes any timestamp that a record may claim.
+inline Time FromWallMillis(int64_t millis) {
+  return FromMillis(std::max<int64_t>(millis, -kNever / 2ms) - kWallClockStart.count());
+}
+
+inline Time RealTime() {
+  return std::chrono::floor<Time>(std::chrono::system_clock::now().time_since_epoch()) -
+         kWallClockStart;
+}
 
 // The first sweep after `time`, of sweeps that run every `interval`.
 inline Time NextSweep(Time time, Time interval) {

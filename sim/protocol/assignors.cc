@@ -48,8 +48,8 @@ class StickyPlanner {
     for (size_t i = 0; i < members_.size(); ++i) {
       for (const TopicPartition& partition : members_[i].owned) {
         const auto topic = topics_.find(partition.topic);
-        if (topic == topics_.end() || partition.partition >= topic->second ||
-            !Subscribes(members_[i], partition.topic))
+        if (topic == topics_.end() || partition.partition < 0 ||
+            partition.partition >= topic->second || !Subscribes(members_[i], partition.topic))
           continue;
         size_t& owner = owners.try_emplace(partition, i).first->second;
         if (members_[i].generation > members_[owner].generation) owner = i;

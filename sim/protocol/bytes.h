@@ -18,20 +18,25 @@ inline uint64_t Zigzag(int64_t value) {
 inline size_t VarintSize(int64_t value) { return (70 - __builtin_clzll(Zigzag(value) | 1)) / 7; }
 
 // Returns the end of what it wrote.
-inline char* PutVarint(char* out, int64_t value) {
-  uint64_t bits = Zigzag(value);
+inline char* PutUnsignedVarint(char* out, uint64_t bits) {
   for (; bits >= 0x80; bits >>= 7) *out++ = static_cast<char>(bits | 0x80);
   *out++ = static_cast<char>(bits);
   return out;
+}
+inline char* PutVarint(char* out, int64_t value) { return PutUnsignedVarint(out, Zigzag(value)); }
+
+template <typename Integer>
+void AppendInt(std::string& out, Integer value) {
+  for (int shift = 8 * static_cast<int>(sizeof(value) - 1); shift >= 0; shift -= 8) {
+    out += static_cast<char>(static_cast<uint64_t>(value) >> shift);
+  }
 }
 
 class ByteWriter {
  public:
   template <typename Integer>
   ByteWriter& Int(std::type_identity_t<Integer> value) {
-    for (int shift = 8 * static_cast<int>(sizeof(value) - 1); shift >= 0; shift -= 8) {
-      bytes_ += static_cast<char>(static_cast<uint64_t>(value) >> shift);
-    }
+    AppendInt(bytes_, value);
     return *this;
   }
   ByteWriter& Count(size_t count) { return Int<int32_t>(static_cast<int32_t>(count)); }
@@ -58,6 +63,11 @@ class ByteReader {
 
   bool ok() const { return ok_; }
   bool empty() const { return rest_.empty(); }
+  std::string_view rest() const { return rest_; }
+  void Fail() {
+    ok_ = false;
+    rest_ = {};
+  }
 
   template <typename Integer>
   Integer Int() {
@@ -68,12 +78,17 @@ class ByteReader {
   }
 
   int64_t Varint() {
+    const uint64_t bits = UnsignedVarint();
+    return static_cast<int64_t>((bits >> 1) ^ -(bits & 1));
+  }
+
+  uint64_t UnsignedVarint() {
     uint64_t bits = 0;
     for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
       const auto byte = static_cast<uint8_t>(rest_.front());
       rest_.remove_prefix(1);
       bits |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return static_cast<int64_t>((bits >> 1) ^ -(bits & 1));
+      if (byte < 0x80) return bits;
     }
     Fail();
     return 0;
@@ -103,11 +118,6 @@ class ByteReader {
   size_t Bounded(int64_t count) {
     if (count > std::ssize(rest_)) Fail();
     return ok_ && count > 0 ? count : 0;
-  }
-
-  void Fail() {
-    ok_ = false;
-    rest_ = {};
   }
 
   std::string_view rest_;

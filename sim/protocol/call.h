@@ -16,12 +16,18 @@
 
 namespace ksim::sim {
 
+// As a group's description shows it.
+struct Client {
+  std::string id;
+  std::string host;
+};
+
 // Where a call came from, and its response goes.
 class Origin {
  public:
   virtual ~Origin() = default;
 
-  virtual const std::string& client_id() const = 0;
+  virtual Client client() const = 0;
   // Called once for each call, in the order of their arrival.
   virtual void OnAnswered() = 0;
   // Closes the connection, as a broker does when it cannot report an error.
@@ -49,9 +55,9 @@ class Call {
   }
   void Refuse(ErrorCode error) { Conclude(error); }
 
-  std::string client_id() const {
+  Client client() const {
     const auto from = origin.lock();
-    return from ? from->client_id() : "";
+    return from ? from->client() : Client();
   }
 
   std::weak_ptr<Origin> origin;

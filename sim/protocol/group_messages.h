@@ -81,6 +81,8 @@ struct SyncGroupRequest {
 
   GroupMetadata member;
   std::vector<Assignment> assignments;
+  std::optional<std::string> protocol_type;
+  std::optional<std::string> protocol_name;
 };
 
 struct HeartbeatRequest {
@@ -163,11 +165,14 @@ struct OffsetDeleteRequest {
 // One description serves both kinds of group.
 struct DescribeGroupResponse {
   struct Member : MemberDescription {
+    std::string client_host;
     std::string metadata;          // Classic.
     std::string assignment_bytes;  // Classic.
     int32_t epoch = -1;            // KIP-848, as are the rest.
     std::vector<std::string> subscribed_topics;
     std::vector<TopicPartition> target;
+    std::string subscribed_regex;
+    bool classic = false;
   };
 
   ErrorCode error = ErrorCode::kNone;

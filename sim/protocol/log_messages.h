@@ -35,6 +35,12 @@ struct ErrorResponse {
   std::string message;
 };
 
+// Who leads a partition, for a client that asked the wrong broker (KIP-951).
+struct CurrentLeader {
+  BrokerId id = kNoBroker;
+  int32_t epoch = -1;
+};
+
 struct ProduceResponse {
   struct Partition {
     TopicPartition partition;
@@ -43,6 +49,7 @@ struct ProduceResponse {
     int64_t log_append_time_ms = -1;
     Offset log_start_offset = -1;
     std::vector<int32_t> bad_records;  // Their places in the batch.
+    CurrentLeader leader;
   };
 
   ErrorCode error = ErrorCode::kNone;
@@ -57,6 +64,7 @@ struct ProduceRequest {
   struct Partition {
     TopicPartition partition;
     BatchRef batch;
+    ErrorCode defect = ErrorCode::kNone;  // What decoding found wrong with the batch.
   };
 
   int16_t version = 10;
@@ -87,6 +95,7 @@ struct FetchResponse {
     std::optional<EpochEnd> diverging_epoch;
     std::vector<AbortedTransaction> aborted_transactions;
     std::vector<StoredBatch> batches;
+    CurrentLeader leader;
   };
 
   ErrorCode error = ErrorCode::kNone;
@@ -130,6 +139,7 @@ struct ListOffsetsRequest {
   static constexpr int64_t kLatest = -1;
   static constexpr int64_t kEarliest = -2;
   static constexpr int64_t kMaxTimestamp = -3;
+  static constexpr int64_t kEarliestLocal = -4;  // The lower ones concern tiered storage.
   using Response = OffsetsResponse;
 
   struct Partition {
@@ -139,6 +149,19 @@ struct ListOffsetsRequest {
   };
 
   bool read_committed = false;
+  std::vector<Partition> partitions;
+};
+
+struct OffsetForLeaderEpochRequest {
+  static constexpr Request kKind = Request::kOffsetForLeaderEpoch;
+  using Response = OffsetsResponse;  // With where each epoch ends.
+
+  struct Partition {
+    TopicPartition partition;
+    int32_t current_leader_epoch = -1;
+    int32_t leader_epoch = -1;
+  };
+
   std::vector<Partition> partitions;
 };
 

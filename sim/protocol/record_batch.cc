@@ -23,7 +23,8 @@ bool BatchBuilder::Add(int64_t timestamp_ms, NullableBytes key, NullableBytes va
                        const Headers& headers, int64_t max_bytes) {
   const bool first = batch_.record_count == 0;
   if (first) batch_.base_timestamp_ms = timestamp_ms;
-  const int64_t timestamp_delta = timestamp_ms - batch_.base_timestamp_ms;
+  const int64_t timestamp_delta =
+      static_cast<int64_t>(static_cast<uint64_t>(timestamp_ms) - batch_.base_timestamp_ms);
   const int32_t offset_delta = batch_.last_offset_delta + 1;
 
   size_t length = 1 + VarintSize(timestamp_delta) + VarintSize(offset_delta) + FieldSize(key) +
@@ -32,7 +33,7 @@ bool BatchBuilder::Add(int64_t timestamp_ms, NullableBytes key, NullableBytes va
   const auto size = static_cast<int64_t>(VarintSize(static_cast<int64_t>(length)) + length);
   if (!first && batch_.size_bytes() + size > max_bytes) return false;
 
-  std::string& records = batch_.records;
+  std::string& records = batch_.own_records;
   const size_t start = records.size();
   records.resize(start + size);
   char* out = PutVarint(records.data() + start, static_cast<int64_t>(length));
@@ -49,9 +50,10 @@ bool BatchBuilder::Add(int64_t timestamp_ms, NullableBytes key, NullableBytes va
 
 RecordBatch BatchBuilder::Seal(Codec codec) {
   RecordBatch batch = std::exchange(batch_, {});
-  if (codec != Codec::kNone) batch.records = Compress(codec, batch.records);
+  std::string& records = batch.own_records;
+  if (codec != Codec::kNone) records = Compress(codec, records);
   batch.codec = codec;
-  if (batch.records.capacity() > batch.records.size() * 9 / 8) batch.records.shrink_to_fit();
+  if (records.capacity() > records.size() * 9 / 8) records.shrink_to_fit();
   return batch;
 }
 
@@ -66,7 +68,7 @@ BatchRef MarkerBatch(ProducerEpoch producer, Marker marker, int64_t timestamp_ms
 }
 
 Marker ReadMarker(const RecordBatch& batch) {
-  ByteReader record(batch.records);
+  ByteReader record(batch.records());
   record.Varint();
   record.Take(1);
   record.Varint();
@@ -83,11 +85,11 @@ BatchReader::BatchReader(StoredBatch stored, const TopicPartition& partition)
   const RecordBatch& batch = *stored.batch;
   auto storage = std::make_shared<Storage>(std::move(stored), partition);
   if (batch.codec != Codec::kNone) {
-    std::optional<std::string> decompressed = Decompress(batch.codec, batch.records, INT32_MAX);
+    std::optional<std::string> decompressed = Decompress(batch.codec, batch.records(), INT32_MAX);
     ABSL_CHECK(decompressed.has_value());
     storage->decompressed = *std::move(decompressed);
   }
-  bytes_ = ByteReader(batch.codec == Codec::kNone ? batch.records : storage->decompressed);
+  bytes_ = ByteReader(batch.codec == Codec::kNone ? batch.records() : storage->decompressed);
   storage_ = std::move(storage);
 }
 
@@ -97,7 +99,7 @@ void BatchReader::Next(Record& record) {
   --left_;
   bytes_.Varint();
   bytes_.Take(1);
-  const int64_t create_time_ms = stored.batch->base_timestamp_ms + bytes_.Varint();
+  const int64_t create_time_ms = WrappingSum(stored.batch->base_timestamp_ms, bytes_.Varint());
   record.timestamp = absl::FromUnixMillis(append_time ? stored.append_time_ms : create_time_ms);
   record.timestamp_type = append_time ? TimestampType::kLogAppendTime : TimestampType::kCreateTime;
   record.offset = stored.base_offset + bytes_.Varint();

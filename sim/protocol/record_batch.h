@@ -30,10 +30,16 @@ inline int32_t AdvanceSequence(int32_t sequence, int32_t by) {
   return static_cast<int32_t>((int64_t{sequence} + by) & INT32_MAX);
 }
 
+// As Java adds.
+inline int64_t WrappingSum(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + b);
+}
+
 struct RecordBatch {
   static constexpr int64_t kHeaderBytes = 61;
 
-  int64_t size_bytes() const { return kHeaderBytes + std::ssize(records); }
+  std::string_view records() const { return lender ? lent_records : own_records; }
+  int64_t size_bytes() const { return kHeaderBytes + std::ssize(records()); }
   int32_t last_sequence() const { return AdvanceSequence(base_sequence, last_offset_delta); }
 
   Codec codec = Codec::kNone;
@@ -45,7 +51,13 @@ struct RecordBatch {
   int64_t base_timestamp_ms = -1;
   int64_t max_timestamp_ms = -1;
   ProducerEpoch producer;
-  std::string records;
+  std::string own_records;
+  // A batch that came over TCP leaves its records in the buffer that they arrived in.
+  std::string_view lent_records;
+  std::shared_ptr<const void> lender;
+
+  // Known once the batch has crossed the TCP edge.
+  mutable std::optional<uint32_t> checksum;
 
   // What compaction last made of this batch, so that replicas share that too.
   mutable std::weak_ptr<const RecordBatch> compacted;

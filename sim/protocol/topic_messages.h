@@ -50,9 +50,24 @@ struct MetadataRequest {
   bool allow_auto_topic_creation = false;
 };
 
+struct DescribeConfigsResponse {
+  ErrorCode error = ErrorCode::kNone;
+  Config own;
+  Config from_broker;  // What the brokers were started with.
+  Config defaults;
+};
+
+struct CreateTopicsResponse {
+  ErrorCode error = ErrorCode::kNone;
+  std::string message;
+  TopicId id = -1;
+  int32_t partition_count = -1;
+  int16_t replication_factor = -1;
+};
+
 struct CreateTopicsRequest {
   static constexpr Request kKind = Request::kCreateTopics;
-  using Response = ErrorResponse;
+  using Response = CreateTopicsResponse;
 
   std::string topic;
   TopicOptions options;
@@ -73,12 +88,7 @@ struct CreatePartitionsRequest {
   std::string topic;
   int32_t count = 0;
   bool validate_only = false;
-};
-
-struct DescribeConfigsResponse {
-  ErrorCode error = ErrorCode::kNone;
-  Config own;
-  Config inherited;
+  std::optional<std::vector<std::vector<BrokerId>>> replicas;  // Of each new partition.
 };
 
 struct DescribeConfigsRequest {
@@ -86,6 +96,7 @@ struct DescribeConfigsRequest {
   using Response = DescribeConfigsResponse;
 
   std::string topic;
+  bool of_broker = false;  // In place of a topic.
 };
 
 struct IncrementalAlterConfigsRequest {
@@ -96,6 +107,9 @@ struct IncrementalAlterConfigsRequest {
   Config set;
   std::vector<std::string> unset;
   bool validate_only = false;
+  Config append;  // To a setting that is a list.
+  Config subtract;
+  bool unset_the_rest = false;  // As the older AlterConfigs does.
 };
 
 struct ElectLeadersRequest {
@@ -104,6 +118,41 @@ struct ElectLeadersRequest {
 
   bool unclean = false;  // Otherwise preferred.
   std::vector<TopicPartition> partitions;
+  bool all_partitions = false;
+};
+
+struct Reassignment {
+  TopicPartition partition;
+  ErrorCode error = ErrorCode::kNone;
+  std::string message;
+  std::vector<BrokerId> replicas;
+  std::vector<BrokerId> adding;
+  std::vector<BrokerId> removing;
+};
+
+struct ReassignmentsResponse {
+  ErrorCode error = ErrorCode::kNone;
+  std::vector<Reassignment> partitions;
+};
+
+struct AlterPartitionReassignmentsRequest {
+  static constexpr Request kKind = Request::kAlterPartitionReassignments;
+  using Response = ReassignmentsResponse;
+
+  struct Partition {
+    TopicPartition partition;
+    std::optional<std::vector<BrokerId>> replicas;  // Null to cancel.
+  };
+
+  std::vector<Partition> partitions;
+};
+
+struct ListPartitionReassignmentsRequest {
+  static constexpr Request kKind = Request::kListPartitionReassignments;
+  using Response = ReassignmentsResponse;
+
+  std::vector<TopicPartition> partitions;
+  bool all_partitions = false;
 };
 
 }  // namespace ksim::sim

@@ -78,6 +78,65 @@ struct WriteTxnMarkersRequest {
   std::vector<TopicPartition> partitions;
 };
 
+struct DescribeProducersResponse {
+  struct Producer {
+    ProducerEpoch producer;
+    int32_t last_sequence = -1;
+    int64_t last_timestamp_ms = -1;
+    int32_t coordinator_epoch = -1;
+    Offset transaction_start = -1;
+  };
+
+  struct Partition {
+    TopicPartition partition;
+    ErrorCode error = ErrorCode::kNone;
+    std::vector<Producer> producers;
+  };
+
+  ErrorCode error = ErrorCode::kNone;
+  std::vector<Partition> partitions;
+};
+
+struct DescribeProducersRequest {
+  static constexpr Request kKind = Request::kDescribeProducers;
+  using Response = DescribeProducersResponse;
+
+  std::vector<TopicPartition> partitions;
+};
+
+struct TransactionDescription {
+  ErrorCode error = ErrorCode::kNone;
+  std::string transactional_id;
+  std::string state;
+  int32_t timeout_ms = 0;
+  int64_t start_time_ms = 0;
+  ProducerEpoch producer{0, 0};
+  std::vector<TopicPartition> written;
+};
+
+struct DescribeTransactionsRequest {
+  static constexpr Request kKind = Request::kDescribeTransactions;
+  using Response = TransactionDescription;
+
+  std::string transactional_id;
+};
+
+struct ListTransactionsResponse {
+  ErrorCode error = ErrorCode::kNone;
+  std::vector<TransactionDescription> transactions;
+};
+
+struct ListTransactionsRequest {
+  static constexpr Request kKind = Request::kListTransactions;
+  using Response = ListTransactionsResponse;
+
+  // Each lets all through if it is empty or negative.
+  std::vector<std::string> states;
+  std::vector<int64_t> producer_ids;
+  int64_t older_than_ms = -1;
+  std::optional<std::string> id_pattern;
+};
+
 }  // namespace ksim::sim
 
 #endif  // SIM_PROTOCOL_TRANSACTION_MESSAGES_H_

@@ -10,6 +10,7 @@ void Transport::Listen(BrokerId broker, Host& host, Server& server) {
   StopListening(broker, /*machine_is_up=*/true);
   listener.host = &host;
   listener.server = &server;
+  if (watcher_) watcher_(broker);
 }
 
 void Transport::StopListening(BrokerId broker, bool machine_is_up) {
@@ -20,6 +21,11 @@ void Transport::StopListening(BrokerId broker, bool machine_is_up) {
   while (machine_is_up && !listener.connections.empty()) {
     std::shared_ptr<Connection>(listener.connections.front())->Reset();
   }
+  if (watcher_) watcher_(broker);
+}
+
+bool Transport::Refuses(BrokerId broker) {
+  return listeners_[broker].host == nullptr && listeners_[broker].machine_is_up;
 }
 
 void Connection::Pipe::Send(Host& to, Callback deliver, bool held) {

@@ -60,7 +60,8 @@ class ConnectionOwner {
 
 class Transport {
  public:
-  explicit Transport(Scheduler& scheduler) : scheduler_(scheduler), network_(scheduler.seed()) {}
+  explicit Transport(Scheduler& scheduler, bool instant = false)
+      : scheduler_(scheduler), network_(scheduler.seed(), instant) {}
 
   static std::string BrokerName(BrokerId broker) { return "broker-" + std::to_string(broker); }
 
@@ -70,6 +71,10 @@ class Transport {
   void Listen(BrokerId broker, Host& host, Server& server);
   // With `machine_is_up`, connections are reset and new ones refused; without, all goes silent.
   void StopListening(BrokerId broker, bool machine_is_up);
+  // Whether the broker's machine answers, and turns connections down.
+  bool Refuses(BrokerId broker);
+  // `watcher` is told whenever either of the two is called.
+  void WatchListeners(absl::AnyInvocable<void(BrokerId)> watcher) { watcher_ = std::move(watcher); }
 
  private:
   friend class Connection;
@@ -85,6 +90,7 @@ class Transport {
   Network network_;
   std::vector<Interceptor*> interceptors_;
   std::map<BrokerId, Listener> listeners_;
+  absl::AnyInvocable<void(BrokerId)> watcher_;
 };
 
 class Connection final : public Origin, public std::enable_shared_from_this<Connection> {
@@ -96,8 +102,10 @@ class Connection final : public Origin, public std::enable_shared_from_this<Conn
   void Open();
   void Send(std::shared_ptr<Call> call);
   void Close();
+  // An outside client gives its id with each request.
+  void set_client_id(std::string_view id) { client_id_ = id; }
 
-  const std::string& client_id() const override { return client_id_; }
+  Client client() const override { return {client_id_, "/" + client_.name()}; }
   void OnAnswered() override;
   void Reset() override;
 
@@ -139,7 +147,7 @@ class Connection final : public Origin, public std::enable_shared_from_this<Conn
   Transport& transport_;
   Transport::Listener& listener_;
   Host& client_;
-  const std::string client_id_;
+  std::string client_id_;
   const BrokerId broker_;
   ConnectionOwner* owner_;
   Pipe requests_;

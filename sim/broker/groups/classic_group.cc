@@ -69,8 +69,7 @@ void ClassicGroup::Join(const CallRef<JoinGroupRequest>& call) {
 void ClassicGroup::JoinWithoutId(const CallRef<JoinGroupRequest>& call) {
   const JoinGroupRequest& request = call->request;
   const std::optional<std::string>& instance_id = request.member.instance_id;
-  const std::string id = absl::StrCat(instance_id.value_or(call->client_id()).substr(0, 256), "-",
-                                      absl::Hex(broker().host().random().Next(), absl::kZeroPad16));
+  const std::string id = NewMemberId(instance_id.value_or(call->client().id));
   if (instance_id && static_ids_.contains(*instance_id))
     return ReplaceStaticMember(static_ids_.at(*instance_id), id, call);
   if (instance_id || request.version < 4) return AddAndRebalance(id, call);
@@ -132,7 +131,7 @@ ClassicGroup::Member& ClassicGroup::Add(const std::string& id,
 }
 
 void ClassicGroup::Update(Member& member, const CallRef<JoinGroupRequest>& call) {
-  member.client_id = call->client_id();
+  member.client = call->client();
   member.session_timeout = Millis(call->request.session_timeout_ms);
   member.rebalance_timeout = Millis(call->request.rebalance_timeout_ms);
   SetProtocols(member, call->request.protocols);
@@ -144,9 +143,9 @@ void ClassicGroup::Update(Member& member, const CallRef<JoinGroupRequest>& call)
 void ClassicGroup::SetProtocols(Member& member, std::vector<JoinGroupRequest::Protocol> protocols) {
   for (const auto& protocol : member.protocols) --supporters_[protocol.name];
   member.protocols.clear();
+  std::set<std::string> named;
   for (auto& protocol : protocols) {
-    if (std::ranges::count(member.protocols, protocol.name, &JoinGroupRequest::Protocol::name) > 0)
-      continue;
+    if (!named.insert(protocol.name).second) continue;
     ++supporters_[protocol.name];
     member.protocols.push_back(std::move(protocol));
   }
@@ -305,6 +304,9 @@ void ClassicGroup::Sync(const CallRef<SyncGroupRequest>& call) {
   const GroupMetadata& sender = call->request.member;
   if (const ErrorCode error = IdentifyInGeneration(sender); error != ErrorCode::kNone)
     return call->Refuse(error);
+  if (call->request.protocol_type.value_or(protocol_type_) != protocol_type_ ||
+      call->request.protocol_name.value_or(protocol_) != protocol_)
+    return call->Refuse(ErrorCode::kInconsistentGroupProtocol);
   if (state_ == State::kPreparingRebalance) return call->Refuse(ErrorCode::kRebalanceInProgress);
   Member& member = members_.at(sender.member_id);
   member.synced = true;
@@ -363,11 +365,11 @@ void ClassicGroup::Enter(State state, std::string reason) {
   RecordChange(generation_, members_.size(), std::move(reason));
 }
 
-void ClassicGroup::Resign() {
+void ClassicGroup::Resign(ErrorCode told) {
   for (auto& [id, member] : members_) {
-    if (const auto call = TakeJoin(member)) call->Refuse(ErrorCode::kNotCoordinator);
+    if (const auto call = TakeJoin(member)) call->Refuse(told);
   }
-  AnswerSyncs(ErrorCode::kNotCoordinator);
+  AnswerSyncs(told);
   alive_ = nullptr;
 }
 

@@ -18,17 +18,17 @@ class ClassicGroup final : public Membership {
  public:
   ClassicGroup(Journal& journal, std::string_view group_id, Callback on_change);
 
-  void Join(const CallRef<JoinGroupRequest>& call);
-  void Sync(const CallRef<SyncGroupRequest>& call);
-  ErrorCode Heartbeat(const GroupMetadata& sender);
-  ErrorCode Leave(const GroupMetadata& sender);
+  void Join(const CallRef<JoinGroupRequest>& call) override;
+  void Sync(const CallRef<SyncGroupRequest>& call) override;
+  ErrorCode Heartbeat(const GroupMetadata& sender) override;
+  ErrorCode Leave(const GroupMetadata& sender) override;
 
   bool empty() const override { return state_ == State::kEmpty && newcomers_.empty(); }
   std::string_view state() const override;
   std::string_view protocol_type() const override { return protocol_type_; }
   ErrorCode AdmitCommit(const Committer& committer,
                         const std::vector<PartitionOffset>& offsets) override;
-  void Resign() override;
+  void Resign(ErrorCode told) override;
 
   // classic_group_state.cc
   DescribeGroupResponse Describe() const override;
@@ -37,6 +37,8 @@ class ClassicGroup final : public Membership {
   void Load(GroupRecord kind, ByteReader& key, NullableBytes value) override;
   void OnLoaded() override;
   void Erase() override;
+  std::optional<ClassicMembers> Export() const override;
+  void Import(const ClassicMembers& classic) override;
 
  private:
   enum class State : uint8_t { kEmpty, kPreparingRebalance, kCompletingRebalance, kStable };
@@ -48,7 +50,7 @@ class ClassicGroup final : public Membership {
 
     std::string id;
     std::optional<std::string> instance_id;
-    std::string client_id;
+    Client client;
     Time session_timeout{0};
     Time rebalance_timeout{0};
     std::vector<JoinGroupRequest::Protocol> protocols;

@@ -22,7 +22,7 @@ void ClassicGroup::Persist() {
       .String(or_null(leader_));
   value.Int<int64_t>(state_since_ ? WallMillis(*state_since_) : -1).Count(members_.size());
   for (const auto& [id, member] : members_) {
-    value.String(id).String(member.instance_id).String(member.client_id).String(/*host*/ "");
+    value.String(id).String(member.instance_id).String(member.client.id).String(member.client.host);
     value.Int<int32_t>(ToMillis(member.rebalance_timeout))
         .Int<int32_t>(ToMillis(member.session_timeout));
     value.Bytes(member.MetadataFor(protocol_)).Bytes(member.assignment);
@@ -44,8 +44,7 @@ void ClassicGroup::Load(GroupRecord /*kind*/, ByteReader& /*key*/, NullableBytes
   for (size_t count = in.Count(); count > 0; --count) {
     const std::string id = in.String();
     Member& member = Add(id, in.NullableString());
-    member.client_id = in.String();
-    in.String();
+    member.client = {in.String(), in.String()};
     member.rebalance_timeout = Millis(in.Int<int32_t>());
     member.session_timeout = Millis(in.Int<int32_t>());
     SetProtocols(member, {{protocol_, in.Bytes()}});
@@ -61,6 +60,37 @@ void ClassicGroup::OnLoaded() {
 
 void ClassicGroup::Erase() {
   journal_.Add(GroupKey(GroupRecord::kClassicGroup, group_id_).Take(), std::nullopt);
+}
+
+std::optional<ClassicMembers> ClassicGroup::Export() const {
+  ClassicMembers classic{generation_};
+  for (const auto& [id, member] : members_) {
+    if (protocol_type_ != "consumer" || !DecodeSubscription(member.MetadataFor(protocol_)))
+      return std::nullopt;
+    classic.members.push_back({id, member.instance_id, member.client, member.session_timeout,
+                               member.rebalance_timeout, member.protocols,
+                               DecodeAssignment(member.assignment)});
+  }
+  return classic;
+}
+
+void ClassicGroup::Import(const ClassicMembers& classic) {
+  generation_ = classic.generation;
+  protocol_type_ = "consumer";
+  for (const ClassicMembers::Member& from : classic.members) {
+    Member& member = Add(from.id, from.instance_id);
+    member.client = from.client;
+    member.session_timeout = from.session_timeout;
+    member.rebalance_timeout = from.rebalance_timeout;
+    member.assignment = EncodeAssignment(from.assignment);
+    SetProtocols(member, from.protocols);
+  }
+  protocol_ = SelectProtocol();
+  leader_ = members_.begin()->first;
+  state_ = State::kStable;
+  OnLoaded();
+  Persist();
+  Rebalance("the last member on the consumer protocol is gone");
 }
 
 void ClassicGroup::NoteSubscriptions() {
@@ -93,7 +123,8 @@ DescribeGroupResponse ClassicGroup::Describe() const {
     DescribeGroupResponse::Member& described = group.members.emplace_back();
     described.member_id = id;
     described.instance_id = member.instance_id;
-    described.client_id = member.client_id;
+    described.client_id = member.client.id;
+    described.client_host = member.client.host;
     if (!stable) continue;
     described.metadata = member.MetadataFor(protocol_);
     described.assignment_bytes = member.assignment;

@@ -15,7 +15,16 @@ ConsumerGroup::Member::Member(ConsumerGroup& group, std::string member_id)
       session(group.broker().host(),
               [&group, this] { group.Fence(*this, "'s session timed out"); }),
       revocation(group.broker().host(),
-                 [&group, this] { group.Fence(*this, " did not revoke in time"); }) {}
+                 [&group, this] { group.Fence(*this, " did not revoke in time"); }),
+      rejoin(group.broker().host(),
+             [&group, this] { group.Fence(*this, " did not rejoin in time"); }) {}
+
+std::vector<TopicPartition> ConsumerGroup::Member::partitions() const {
+  std::vector<TopicPartition> partitions;
+  partitions.reserve(assigned.size());
+  for (const auto& [partition, since] : assigned) partitions.push_back(partition);
+  return partitions;
+}
 
 ErrorResponse ConsumerGroup::Validate(const Request& request) {
   const GroupMetadata& sender = request.member;
@@ -53,28 +62,16 @@ std::string_view ConsumerGroup::state() const {
   return converged ? "Stable" : "Reconciling";
 }
 
-ConsumerGroupHeartbeatResponse ConsumerGroup::Heartbeat(const Request& request,
-                                                        const std::string& client_id) {
-  if (request.member.generation < 0) return Leave(request);
+ConsumerGroupHeartbeatResponse ConsumerGroup::ConsumerHeartbeat(const Request& request,
+                                                                const Client& client) {
+  if (request.member.generation < 0) return Depart(request);
   const auto [member, error] = Admit(request);
   if (member == nullptr) return {error};
-  member->client_id = client_id;
-  member->session.ArmIn(broker().config().consumer_session_timeout);
-
-  const bool joining = request.member.generation == Request::kJoin;
-  const bool resubscribed = UpdateSubscription(*member, request);
-  const bool topics_differ = (resubscribed || topics_changed_) && RefreshTopics();
-  if (resubscribed)
-    Bump(absl::StrCat(member->id, joining ? " joined" : " changed its subscription"));
-  if (topics_differ && !resubscribed) Bump("the subscribed topics changed");
-  if (epoch_ > assignment_epoch_ && broker().now() >= next_assignment_) Assign();
-
+  member->client = client;
+  member->protocols.clear();
+  member->session_timeout = broker().config().consumer_session_timeout;
   const Holding before = member->assigned;
-  if (Reconcile(*member, request.owned) || resubscribed || joining) {
-    Persist(*member);
-    NoteIfStable();
-  }
-  journal_.Append();
+  Advance(*member, request);
 
   ConsumerGroupHeartbeatResponse response{
       .member_id = member->id,
@@ -82,12 +79,39 @@ ConsumerGroupHeartbeatResponse ConsumerGroup::Heartbeat(const Request& request,
       .heartbeat_interval_ms = ToMillis(broker().config().consumer_heartbeat_interval)};
   const bool full = request.rebalance_timeout_ms >= 0 &&
                     (request.subscribed_topics || request.subscribed_regex) && request.owned;
-  if (full || before != member->assigned) {
-    response.assignment.emplace();
-    for (const auto& [partition, since] : member->assigned)
-      response.assignment->push_back(partition);
-  }
+  const uint64_t topic_ids = HashTopicIds(member->assigned);
+  if (std::exchange(member->told_topic_ids, topic_ids) != topic_ids || full ||
+      before != member->assigned)
+    response.assignment = member->partitions();
   return response;
+}
+
+// What a heartbeat and a classic member's join have in common.
+void ConsumerGroup::Advance(Member& member, const Request& request) {
+  member.session.ArmIn(member.session_timeout);
+  member.rejoin.Cancel();
+  const bool joining = request.member.generation == Request::kJoin;
+  const bool resubscribed = UpdateSubscription(member, request);
+  const bool topics_differ = (resubscribed || topics_changed_) && RefreshTopics();
+  if (resubscribed)
+    Bump(absl::StrCat(member.id, joining ? " joined" : " changed its subscription"));
+  if (topics_differ && !resubscribed) Bump("the subscribed topics changed");
+  if (epoch_ > assignment_epoch_ && broker().now() >= next_assignment_) Assign();
+  if (Reconcile(member, request.owned) || resubscribed || joining) {
+    Persist(member);
+    NoteIfStable();
+  }
+  journal_.Append();
+}
+
+uint64_t ConsumerGroup::HashTopicIds(const Holding& partitions) const {
+  uint64_t hash = 0;
+  for (auto next = partitions.begin(); next != partitions.end();
+       next = partitions.upper_bound({next->first.topic, INT32_MAX})) {
+    if (const Broker::Topic* topic = broker().FindTopic(next->first.topic))
+      hash = Random(hash + topic->state->id).Next();
+  }
+  return hash;
 }
 
 Broker::Found<ConsumerGroup::Member> ConsumerGroup::Identify(const GroupMetadata& sender) {
@@ -115,7 +139,8 @@ Broker::Found<ConsumerGroup::Member> ConsumerGroup::Admit(const Request& request
   }
   if (sender.instance_id && static_ids_.contains(*sender.instance_id)) {
     Member& holder = members_.at(static_ids_.at(*sender.instance_id));
-    if (holder.epoch == Request::kLeaveForNow) return {&Rename(holder, sender.member_id)};
+    if (holder.epoch == Request::kLeaveForNow || holder.classic())
+      return {&Rename(holder, sender.member_id)};
     if (holder.id != sender.member_id) return {.error = ErrorCode::kUnreleasedInstanceId};
   }
   if (!members_.contains(sender.member_id) &&
@@ -140,7 +165,7 @@ ConsumerGroup::Member& ConsumerGroup::Rename(Member& old, const std::string& id)
   return members_.insert(std::move(node)).position->second;
 }
 
-ConsumerGroupHeartbeatResponse ConsumerGroup::Leave(const Request& request) {
+ConsumerGroupHeartbeatResponse ConsumerGroup::Depart(const Request& request) {
   const auto [member, error] = Identify(request.member);
   if (member == nullptr) return {error};
   if (request.member.generation == Request::kLeave) {
@@ -319,8 +344,9 @@ ErrorCode ConsumerGroup::AdmitCommit(const Committer& committer,
     return ErrorCode::kNone;
   const auto found = members_.find(committer.member.member_id);
   if (found == members_.end()) return ErrorCode::kUnknownMemberId;
-  if (!committer.transactional && committer.version < 9) return ErrorCode::kUnsupportedVersion;
   const Member& member = found->second;
+  if (!committer.transactional && committer.version < 9 && !member.classic())
+    return ErrorCode::kUnsupportedVersion;
   const auto held_since_then = [&](const PartitionOffset& offset) {
     const Holding& holding =
         member.assigned.contains(offset.partition) ? member.assigned : member.revoking;
@@ -329,14 +355,16 @@ ErrorCode ConsumerGroup::AdmitCommit(const Committer& committer,
   if (epoch == member.epoch ||
       (epoch < member.epoch && std::ranges::all_of(offsets, held_since_then)))
     return ErrorCode::kNone;
-  return committer.transactional ? ErrorCode::kIllegalGeneration : ErrorCode::kStaleMemberEpoch;
+  return member.classic() || !committer.knows_kip848() ? ErrorCode::kIllegalGeneration
+                                                       : ErrorCode::kStaleMemberEpoch;
 }
 
 ErrorCode ConsumerGroup::AdmitFetch(const GroupMetadata& sender) const {
   if (sender.member_id.empty() && sender.generation < 0) return ErrorCode::kNone;
   const auto found = members_.find(sender.member_id);
   if (found == members_.end()) return ErrorCode::kUnknownMemberId;
-  return sender.generation == found->second.epoch ? ErrorCode::kNone : ErrorCode::kStaleMemberEpoch;
+  if (sender.generation == found->second.epoch) return ErrorCode::kNone;
+  return found->second.classic() ? ErrorCode::kIllegalGeneration : ErrorCode::kStaleMemberEpoch;
 }
 
 }  // namespace ksim::sim

@@ -22,8 +22,8 @@ class ConsumerGroup final : public Membership {
   // What is wrong with the request in itself, if anything.
   static ErrorResponse Validate(const ConsumerGroupHeartbeatRequest& request);
 
-  ConsumerGroupHeartbeatResponse Heartbeat(const ConsumerGroupHeartbeatRequest& request,
-                                           const std::string& client_id);
+  ConsumerGroupHeartbeatResponse ConsumerHeartbeat(const ConsumerGroupHeartbeatRequest& request,
+                                                   const Client& client);
   ErrorCode AdmitFetch(const GroupMetadata& sender) const;
 
   bool empty() const override { return members_.empty(); }
@@ -36,6 +36,14 @@ class ConsumerGroup final : public Membership {
   ErrorCode AdmitCommit(const Committer& committer,
                         const std::vector<PartitionOffset>& offsets) override;
   void OnTopicsChanged() override { topics_changed_ = true; }
+
+  // consumer_group_classic.cc
+  void Join(const CallRef<JoinGroupRequest>& call) override;
+  void Sync(const CallRef<SyncGroupRequest>& call) override;
+  ErrorCode Heartbeat(const GroupMetadata& sender) override;
+  ErrorCode Leave(const GroupMetadata& sender) override;
+  std::optional<ClassicMembers> Export() const override;
+  void Import(const ClassicMembers& classic) override;
 
   // consumer_group_state.cc
   DescribeGroupResponse Describe() const override;
@@ -50,12 +58,17 @@ class ConsumerGroup final : public Membership {
   struct Member {
     Member(ConsumerGroup& group, std::string member_id);
 
+    bool classic() const { return !protocols.empty(); }
+    std::vector<TopicPartition> partitions() const;
+
     std::string id;
     std::optional<std::string> instance_id;
-    std::string client_id;
+    Client client;
     int32_t epoch = 0;
     int32_t previous_epoch = 0;
+    Time session_timeout{0};
     Time rebalance_timeout{0};
+    std::vector<JoinGroupRequest::Protocol> protocols;  // Of a classic member.
     std::vector<std::string> names;
     std::string regex;
     std::string assignor;
@@ -63,15 +76,22 @@ class ConsumerGroup final : public Membership {
     std::vector<TopicPartition> target;
     Holding assigned;
     Holding revoking;
+    uint64_t told_topic_ids = 0;  // A hash. Partitions of a re-created topic must be granted anew.
     Timer session;
     Timer revocation;
+    Timer rejoin;  // For a classic member's next JoinGroup or SyncGroup.
   };
 
   using Request = ConsumerGroupHeartbeatRequest;
 
   Broker::Found<Member> Admit(const Request& request);
   Broker::Found<Member> Identify(const GroupMetadata& sender);
-  ConsumerGroupHeartbeatResponse Leave(const Request& request);
+  Broker::Found<Member> IdentifyClassic(const GroupMetadata& sender);
+  Broker::Found<Member> AdmitClassic(GroupMetadata sender, bool first_join);
+  bool Supports(const JoinGroupRequest& request) const;
+  void Advance(Member& member, const Request& request);
+  uint64_t HashTopicIds(const Holding& partitions) const;
+  ConsumerGroupHeartbeatResponse Depart(const Request& request);
   Member& Rename(Member& old, const std::string& id);
   bool UpdateSubscription(Member& member, const Request& request);
   bool ResolveTopics(Member& member);

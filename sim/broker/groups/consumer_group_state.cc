@@ -21,7 +21,8 @@ void ConsumerGroup::Persist() {
 void ConsumerGroup::Persist(const Member& member) {
   ByteWriter value;
   value.String(member.instance_id)
-      .String(member.client_id)
+      .String(member.client.id)
+      .String(member.client.host)
       .Int<int32_t>(member.epoch)
       .Int<int32_t>(member.previous_epoch);
   value.Int<int32_t>(ToMillis(member.rebalance_timeout))
@@ -29,6 +30,8 @@ void ConsumerGroup::Persist(const Member& member) {
       .String(member.assignor)
       .Count(member.names.size());
   for (const std::string& name : member.names) value.String(name);
+  value.Int<int32_t>(ToMillis(member.session_timeout)).Count(member.protocols.size());
+  for (const auto& [name, metadata] : member.protocols) value.String(name).Bytes(metadata);
   WritePartitions(value, member.target);
   for (const Holding* holding : {&member.assigned, &member.revoking}) {
     value.Count(holding->size());
@@ -51,13 +54,16 @@ void ConsumerGroup::Load(GroupRecord kind, ByteReader& key, NullableBytes value)
   if (!value) return;
   Member& member = members_.try_emplace(id, *this, id).first->second;
   member.instance_id = in.NullableString();
-  member.client_id = in.String();
+  member.client = {in.String(), in.String()};
   member.epoch = in.Int<int32_t>();
   member.previous_epoch = in.Int<int32_t>();
   member.rebalance_timeout = Millis(in.Int<int32_t>());
   member.regex = in.String();
   member.assignor = in.String();
   for (size_t count = in.Count(); count > 0; --count) member.names.push_back(in.String());
+  member.session_timeout = Millis(in.Int<int32_t>());
+  for (size_t count = in.Count(); count > 0; --count)
+    member.protocols.push_back({in.String(), in.Bytes()});
   member.target = ReadPartitions(in);
   for (Holding* holding : {&member.assigned, &member.revoking}) {
     for (size_t count = in.Count(); count > 0; --count) {
@@ -74,12 +80,14 @@ void ConsumerGroup::OnLoaded() {
       for (const auto& [partition, since] : *holding) taken_.insert(partition);
     }
     ResolveTopics(member);
-    member.session.ArmIn(broker().config().consumer_session_timeout);
+    member.told_topic_ids = HashTopicIds(member.assigned);
+    member.session.ArmIn(member.session_timeout);
     if (!member.revoking.empty()) member.revocation.ArmIn(member.rebalance_timeout);
   }
 }
 
 void ConsumerGroup::Erase() {
+  for (const auto& [id, member] : members_) journal_.Add(MemberKey(id), std::nullopt);
   journal_.Add(GroupKey(GroupRecord::kConsumerGroup, group_id_).Take(), std::nullopt);
 }
 
@@ -93,12 +101,14 @@ DescribeGroupResponse ConsumerGroup::Describe() const {
     DescribeGroupResponse::Member& described = group.members.emplace_back();
     described.member_id = id;
     described.instance_id = member.instance_id;
-    described.client_id = member.client_id;
+    described.client_id = member.client.id;
+    described.client_host = member.client.host;
+    described.subscribed_regex = member.regex;
+    described.classic = member.classic();
     described.epoch = member.epoch;
     described.subscribed_topics = member.names;
     described.target = member.target;
-    for (const auto& [partition, since] : member.assigned)
-      described.assignment.push_back(partition);
+    described.assignment = member.partitions();
   }
   return group;
 }

@@ -25,6 +25,13 @@ std::string OffsetValue(const OffsetAndMetadata& position, Time now) {
   return value.String(position.metadata).Int<int64_t>(WallMillis(now)).Take();
 }
 
+// In spite of the setting's name, Kafka counts UTF-16 units.
+bool TooLong(std::string_view utf8, int64_t limit) {
+  int64_t units = 0;
+  for (const uint8_t byte : utf8) units += (byte & 0xc0) == 0x80 ? 0 : byte >= 0xf0 ? 2 : 1;
+  return units > limit || utf8.size() > INT16_MAX;
+}
+
 }  // namespace
 
 void GroupShard::LoadOffset(std::string_view group_id, ByteReader& key, const Record& record,
@@ -76,13 +83,13 @@ template <typename RequestType>
 void GroupShard::Commit(const CallRef<RequestType>& call, ProducerEpoch transaction) {
   const RequestType& request = call->request;
   const std::string& group_id = request.member.group_id;
+  const Committer committer{request.member, request.version, transaction.valid()};
   ErrorCode refusal = ErrorCode::kNone;
   if (const Group* group = Find(group_id)) {
-    refusal = group->membership->AdmitCommit({request.member, request.version, transaction.valid()},
-                                             request.partitions);
+    refusal = group->membership->AdmitCommit(committer, request.partitions);
   } else if (request.member.generation >= 0) {
-    refusal = !transaction.valid() && request.version >= 9 ? ErrorCode::kGroupIdNotFound
-                                                           : ErrorCode::kIllegalGeneration;
+    refusal =
+        committer.knows_kip848() ? ErrorCode::kGroupIdNotFound : ErrorCode::kIllegalGeneration;
   }
   if (refusal == ErrorCode::kNone && !journal_.writable())
     refusal = ErrorCode::kCoordinatorNotAvailable;
@@ -93,7 +100,7 @@ void GroupShard::Commit(const CallRef<RequestType>& call, ProducerEpoch transact
     ErrorCode error =
         broker_.FindPartition(offset.partition) ? refusal : ErrorCode::kUnknownTopicOrPartition;
     if (error == ErrorCode::kNone &&
-        std::ssize(offset.position.metadata) > broker_.config().offset_metadata_max_bytes) {
+        TooLong(offset.position.metadata, broker_.config().offset_metadata_max_bytes)) {
       error = ErrorCode::kOffsetMetadataTooLarge;
     }
     results.partitions.push_back({offset.partition, error});

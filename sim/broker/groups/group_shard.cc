@@ -39,7 +39,7 @@ void GroupShard::Load(const RecordBatch& batch, const Record& record) {
 }
 
 void GroupShard::Resign() {
-  for (auto& [id, group] : groups_) group.membership->Resign();
+  for (auto& [id, group] : groups_) group.membership->Resign(ErrorCode::kNotCoordinator);
   journal_.Resign();
 }
 
@@ -60,9 +60,31 @@ Kind& GroupShard::Convert(std::string_view group_id) {
   std::unique_ptr<Membership>& membership = groups_[std::string(group_id)].membership;
   if (membership && !loading_) membership->Erase();
   if (!loading_) journal_.Append();
-  membership =
-      std::make_unique<Kind>(journal_, group_id, [this] { ScheduleExpiry(broker_.now()); });
+  membership = std::make_unique<Kind>(
+      journal_, group_id,
+      [this, id = broker_.history().Intern(group_id)] { OnMembersChanged(id); });
   return static_cast<Kind&>(*membership);
+}
+
+template <typename Kind>
+void GroupShard::Migrate(std::string_view group_id, const ClassicMembers& classic) {
+  Find(group_id)->membership->Resign(ErrorCode::kRebalanceInProgress);
+  Convert<Kind>(group_id).Import(classic);
+}
+
+// A group that is left with classic members alone turns classic, once it has finished its step.
+void GroupShard::OnMembersChanged(std::string_view group_id) {
+  ScheduleExpiry(broker_.now());
+  const auto remaining = [this, group_id] {
+    const ConsumerGroup* group = FindAs<ConsumerGroup>(group_id);
+    return group != nullptr && !group->empty() ? group->Export() : std::nullopt;
+  };
+  if (!remaining()) return;
+  const auto downgrade = [this, group_id, remaining] {
+    if (const auto classic = remaining()) Migrate<ClassicGroup>(group_id, *classic);
+    downgrades_.erase(downgrades_.find(group_id));
+  };
+  downgrades_.try_emplace(group_id, broker_.host(), downgrade).first->second.ArmBy(broker_.now());
 }
 
 // A group that only stores offsets is a classic one without a protocol.
@@ -79,28 +101,28 @@ void GroupShard::Handle(const CallRef<JoinGroupRequest>& call) {
       session_timeout > broker_.config().max_session_timeout) {
     return call->Refuse(ErrorCode::kInvalidSessionTimeout);
   }
-  const ConsumerGroup* other = FindAs<ConsumerGroup>(sender.group_id);
-  if (other != nullptr && !other->empty())
-    return call->Refuse(ErrorCode::kInconsistentGroupProtocol);
+  if (auto* mixed = FindAs<ConsumerGroup>(sender.group_id); mixed != nullptr && !mixed->empty())
+    return mixed->Join(call);
   if (!sender.member_id.empty() && FindAs<ClassicGroup>(sender.group_id) == nullptr)
     return call->Refuse(ErrorCode::kUnknownMemberId);
   Convert<ClassicGroup>(sender.group_id).Join(call);
 }
 
 void GroupShard::Handle(const CallRef<SyncGroupRequest>& call) {
-  auto* group = FindAs<ClassicGroup>(call->request.member.group_id);
-  group ? group->Sync(call) : call->Refuse(ErrorCode::kUnknownMemberId);
+  const Group* group = Find(call->request.member.group_id);
+  group ? group->membership->Sync(call) : call->Refuse(ErrorCode::kUnknownMemberId);
 }
 
 void GroupShard::Handle(const CallRef<HeartbeatRequest>& call) {
-  auto* group = FindAs<ClassicGroup>(call->request.member.group_id);
-  call->Reply({group ? group->Heartbeat(call->request.member) : ErrorCode::kUnknownMemberId});
+  const Group* group = Find(call->request.member.group_id);
+  call->Reply(
+      {group ? group->membership->Heartbeat(call->request.member) : ErrorCode::kUnknownMemberId});
 }
 
 void GroupShard::Handle(const CallRef<LeaveGroupRequest>& call) {
-  auto* group = FindAs<ClassicGroup>(call->request.member.group_id);
+  const Group* group = Find(call->request.member.group_id);
   journal_.ReplyAfterCommit(
-      call, {group ? group->Leave(call->request.member) : ErrorCode::kUnknownMemberId});
+      call, {group ? group->membership->Leave(call->request.member) : ErrorCode::kUnknownMemberId});
 }
 
 void GroupShard::Handle(const CallRef<ConsumerGroupHeartbeatRequest>& call) {
@@ -110,15 +132,19 @@ void GroupShard::Handle(const CallRef<ConsumerGroupHeartbeatRequest>& call) {
     return call->Reply({invalid.error, std::move(invalid.message)});
   }
   if (FindAs<ConsumerGroup>(sender.group_id) == nullptr) {
-    const Group* other = Find(sender.group_id);
-    if (other != nullptr && !other->membership->empty())
-      return call->Reply(
-          {ErrorCode::kGroupIdNotFound, "the group has members on the classic protocol"});
     if (sender.generation != ConsumerGroupHeartbeatRequest::kJoin)
       return call->Refuse(ErrorCode::kGroupIdNotFound);
+    if (const Group* other = Find(sender.group_id);
+        other != nullptr && !other->membership->empty()) {
+      const std::optional<ClassicMembers> classic = other->membership->Export();
+      if (!classic)
+        return call->Reply({ErrorCode::kGroupIdNotFound, "the group's members are not consumers"});
+      Migrate<ConsumerGroup>(sender.group_id, *classic);
+    }
   }
   journal_.ReplyAfterCommit(
-      call, Convert<ConsumerGroup>(sender.group_id).Heartbeat(call->request, call->client_id()));
+      call,
+      Convert<ConsumerGroup>(sender.group_id).ConsumerHeartbeat(call->request, call->client()));
 }
 
 void GroupShard::Handle(const CallRef<DescribeGroupsRequest>& call) {

@@ -64,6 +64,10 @@ class GroupShard {
   // Makes the group one of this kind, keeping its offsets.
   template <typename Kind>
   Kind& Convert(std::string_view group_id);
+  // As Convert, for a group with members (KIP-848's online migration).
+  template <typename Kind>
+  void Migrate(std::string_view group_id, const ClassicMembers& classic);
+  void OnMembersChanged(std::string_view group_id);
   Group& FindOrCreate(std::string_view group_id);
   void Load(const RecordBatch& batch, const Record& record);
   void Erase(const std::string& group_id);
@@ -89,6 +93,7 @@ class GroupShard {
   // Offsets in open transactions, by producer id and group.
   std::map<int64_t, std::map<std::string, GroupOffsets, std::less<>>> pending_;
   Timer expiry_timer_;
+  std::map<std::string_view, Timer> downgrades_;
 };
 
 }  // namespace ksim::sim

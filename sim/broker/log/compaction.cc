@@ -87,7 +87,7 @@ class Cleaner {
     batch.last_offset_delta = old.last_offset_delta;
     if (count == 0) batch.max_timestamp_ms = old.max_timestamp_ms;
     BatchRef shared = old.compacted.lock();
-    if (!shared || shared->records != batch.records)
+    if (!shared || shared->records() != batch.records())
       old.compacted = shared = std::make_shared<const RecordBatch>(std::move(batch));
     entry.batch = std::move(shared);
   }
@@ -109,9 +109,8 @@ size_t Log::CleanableSegments(const TopicConfig& config, Time now) const {
   const Offset stable = last_stable_offset();
   size_t count = 0;
   for (; count + 1 < segments_.size() && EndOfSegment(count) <= stable; ++count) {
-    const bool too_young =
-        config.min_compaction_lag > 0us &&
-        FromWallMillis(segments_[count].max_timestamp_ms) + config.min_compaction_lag > now;
+    const bool too_young = config.min_compaction_lag > 0us &&
+                           segments_[count].latest() + config.min_compaction_lag > now;
     if (too_young && EndOfSegment(count) > clean_offset_) break;
   }
   return count;
@@ -124,8 +123,7 @@ bool Log::NeedsCompaction(const TopicConfig& config, Time now) const {
     total += segments_[i].bytes;
     if (EndOfSegment(i) <= clean_offset_) continue;
     dirty += segments_[i].bytes;
-    if (now - FromWallMillis(segments_[i].first_timestamp_ms) > config.max_compaction_lag)
-      return true;
+    if (now - segments_[i].first > config.max_compaction_lag) return true;
   }
   return static_cast<double>(dirty) > config.min_cleanable_ratio * static_cast<double>(total);
 }
@@ -137,10 +135,8 @@ Time Log::CompactionDue(const TopicConfig& config, Time now) const {
   Time due = kNever;
   for (size_t i = 0; i + 1 < segments_.size(); ++i) {
     if (EndOfSegment(i) <= clean_offset_) continue;
-    const Time old_enough =
-        FromWallMillis(segments_[i].max_timestamp_ms) + config.min_compaction_lag;
-    const Time overdue =
-        FromWallMillis(segments_[i].first_timestamp_ms) + config.max_compaction_lag;
+    const Time old_enough = segments_[i].latest() + config.min_compaction_lag;
+    const Time overdue = segments_[i].first + config.max_compaction_lag;
     if (old_enough > now) due = std::min(due, old_enough);
     if (overdue >= now && config.max_compaction_lag != kNever) due = std::min(due, overdue);
   }

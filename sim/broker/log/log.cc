@@ -22,17 +22,18 @@ void Log::Append(StoredBatch stored, const TopicConfig& config, Time now) {
   ABSL_CHECK_GE(stored.base_offset, end_offset_);
   const int64_t bytes = stored.batch->size_bytes();
   const int64_t timestamp_ms = stored.max_timestamp_ms();
+  const Time stamped = timestamp_ms < 0 ? now : FromWallMillis(timestamp_ms);
   // Only an append rolls a segment, and by the records' own timestamps.
   const Time max_age =
       std::min(config.segment_time, config.compacts ? config.max_compaction_lag : kNever);
   if (segments_.empty() || segments_.back().bytes + bytes > config.segment_bytes ||
-      FromMillis(std::max<int64_t>(timestamp_ms - segments_.back().first_timestamp_ms, 0)) >
-          max_age) {
+      stamped - segments_.back().first > max_age) {
     Flush();
-    segments_.push_back({.base_offset = stored.base_offset, .first_timestamp_ms = timestamp_ms});
+    segments_.push_back({.base_offset = stored.base_offset, .first = stamped});
   }
   Segment& active = segments_.back();
   active.bytes += bytes;
+  active.written_at = now;
   active.max_timestamp_ms = std::max(active.max_timestamp_ms, timestamp_ms);
   bytes_ += bytes;
 

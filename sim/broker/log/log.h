@@ -77,10 +77,16 @@ class Log {
 
  private:
   struct Segment {
+    // Records without timestamps age from when they were written.
+    Time latest() const {
+      return max_timestamp_ms < 0 ? written_at : FromWallMillis(max_timestamp_ms);
+    }
+
     Offset base_offset;
     int64_t bytes = 0;
-    int64_t first_timestamp_ms = -1;
+    Time first{0};
     int64_t max_timestamp_ms = -1;
+    Time written_at{0};
   };
 
   struct EpochStart {

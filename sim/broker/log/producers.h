@@ -41,6 +41,7 @@ class Producers {
   };
 
   const Producer* Find(int64_t producer_id) const;
+  const std::map<int64_t, Producer>& all() const { return producers_; }
   // Forgets the producer if it has been idle since `timestamp_ms` and has no open transaction.
   void ExpireIfIdleSince(int64_t producer_id, int64_t timestamp_ms);
 

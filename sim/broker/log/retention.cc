@@ -22,7 +22,7 @@ void Log::ApplyRetention(const TopicConfig& config, Time now) {
        expired < segments_.size() && EndOfSegment(expired) <= high_watermark_; ++expired) {
     const Segment& segment = segments_[expired];
     bytes -= segment.bytes;
-    const bool too_old = now - FromWallMillis(segment.max_timestamp_ms) > config.retention;
+    const bool too_old = now - segment.latest() > config.retention;
     const bool too_much = config.retention_bytes >= 0 && bytes >= config.retention_bytes;
     if (!too_old && !too_much) break;
   }
@@ -33,8 +33,7 @@ Time Log::RetentionDue(const TopicConfig& config) const {
   if (!config.deletes || segments_.empty() || EndOfSegment(0) > high_watermark_) return kNever;
   const Segment& oldest = segments_.front();
   if (config.retention_bytes >= 0 && bytes_ - oldest.bytes >= config.retention_bytes) return 0us;
-  return config.retention == kNever ? kNever
-                                    : FromWallMillis(oldest.max_timestamp_ms) + config.retention;
+  return config.retention == kNever ? kNever : oldest.latest() + config.retention;
 }
 
 void Log::DropSegments(size_t count) {

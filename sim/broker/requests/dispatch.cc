@@ -1,4 +1,4 @@
-// Routes each request to its handler, its coordinator or the controller.
+// Routes each request to its handler or its coordinator.
 
 #include "sim/broker/groups/group_shard.h"
 #include "sim/broker/requests/handlers.h"
@@ -22,9 +22,11 @@ void Serve(Broker& broker, const CallRef<RequestType>& call) {
   } else {
     group_id = call->request.group_id;
   }
-  // Offsets may be kept under an empty id, for old clients' sake.
+  // Offsets may be kept, and managed, under an empty id, for old clients' sake.
   constexpr Request kKind = RequestType::kKind;
   constexpr bool kMayBeEmpty = kKind == Request::kOffsetCommit || kKind == Request::kOffsetFetch ||
+                               kKind == Request::kDescribeGroups ||
+                               kKind == Request::kDeleteGroups ||
                                kKind == Request::kConsumerGroupHeartbeat;
   if ((group_id.empty() && !kMayBeEmpty) || group_id.size() > INT16_MAX)
     return call->Refuse(ErrorCode::kInvalidGroupId);
@@ -48,6 +50,9 @@ void Serve(Broker& broker, const CallRef<RequestType>& call) {
 
 void Serve(Broker& broker, const CallRef<InitProducerIdRequest>& call) {
   const std::optional<std::string>& transactional_id = call->request.transactional_id;
+  const ProducerEpoch producer = call->request.producer;
+  if ((producer.id == -1) != (producer.epoch == -1))
+    return call->Refuse(ErrorCode::kInvalidRequest);
   if (transactional_id) return ServeTransaction(broker, call, *transactional_id);
   call->Reply({.producer = {broker.NewProducerId(), 0}});
 }
@@ -55,49 +60,6 @@ void Serve(Broker& broker, const CallRef<InitProducerIdRequest>& call) {
 void Serve(Broker& broker, const CallRef<ListGroupsRequest>& call) {
   for (const auto& [index, shard] : broker.group_shards()) shard->List(call->response);
   call->Answer();
-}
-
-void Serve(Broker& broker, const CallRef<DescribeConfigsRequest>& call) {
-  const Broker::Topic* topic = broker.FindTopic(call->request.topic);
-  if (!IsValidTopicName(call->request.topic))
-    return call->Refuse(ErrorCode::kInvalidTopicException);
-  if (topic == nullptr) return call->Refuse(ErrorCode::kUnknownTopicOrPartition);
-  DescribeConfigsResponse response{.own = topic->state->settings,
-                                   .inherited = InheritedTopicSettings(broker.config())};
-  for (const auto& [key, value] : response.own) response.inherited.erase(key);
-  call->Reply(std::move(response));
-}
-
-template <typename RequestType, typename Decide>
-void Forward(Broker& broker, const CallRef<RequestType>& call, Decide decide) {
-  broker.AskController([call, decide](Controller& controller) -> Callback {
-    return [call, response = std::invoke(decide, controller, call->request)]() mutable {
-      call->Reply(std::move(response));
-    };
-  });
-}
-
-void Serve(Broker& broker, const CallRef<CreateTopicsRequest>& call) {
-  Forward(broker, call, &Controller::CreateTopic);
-}
-void Serve(Broker& broker, const CallRef<DeleteTopicsRequest>& call) {
-  Forward(broker, call, &Controller::DeleteTopic);
-}
-void Serve(Broker& broker, const CallRef<CreatePartitionsRequest>& call) {
-  Forward(broker, call, &Controller::CreatePartitions);
-}
-void Serve(Broker& broker, const CallRef<IncrementalAlterConfigsRequest>& call) {
-  Forward(broker, call, &Controller::AlterConfig);
-}
-
-void Serve(Broker& broker, const CallRef<ElectLeadersRequest>& call) {
-  Forward(broker, call, [](Controller& controller, const ElectLeadersRequest& request) {
-    PartitionResults results;
-    for (const TopicPartition& partition : request.partitions) {
-      results.partitions.push_back({partition, controller.ElectLeader(partition, request.unclean)});
-    }
-    return results;
-  });
 }
 
 }  // namespace

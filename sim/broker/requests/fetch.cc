@@ -42,11 +42,12 @@ bool IsReady(Broker& broker, const FetchRequest& request) {
 FetchResponse Read(Broker& broker, const FetchRequest& request) {
   FetchResponse response;
   response.partitions.reserve(request.partitions.size());
-  int64_t left = request.max_bytes;
+  int64_t left = std::min<int64_t>(request.max_bytes, broker.config().fetch_max_bytes);
   bool first = true;
   for (const FetchRequest::Partition& wanted : request.partitions) {
     const auto [leader, error] = broker.FindLeader(wanted.partition, wanted.current_leader_epoch);
     FetchResponse::Partition& result = response.partitions.emplace_back(wanted.partition, error);
+    result.leader = broker.Redirect(wanted.partition, error);
     if (leader == nullptr) continue;
     const Log& log = leader->log();
     result.diverging_epoch = log.Divergence(wanted.fetch_offset, wanted.last_fetched_epoch);

@@ -16,11 +16,22 @@ namespace ksim::sim {
 void Serve(Broker& broker, const CallRef<ProduceRequest>& call);
 void Serve(Broker& broker, const CallRef<FetchRequest>& call);
 void Serve(Broker& broker, const CallRef<ListOffsetsRequest>& call);
+void Serve(Broker& broker, const CallRef<OffsetForLeaderEpochRequest>& call);
 void Serve(Broker& broker, const CallRef<DeleteRecordsRequest>& call);
 void Serve(Broker& broker, const CallRef<MetadataRequest>& call);
 void Serve(Broker& broker, const CallRef<FindCoordinatorRequest>& call);
 void Serve(Broker& broker, const CallRef<TxnOffsetCommitRequest>& call);
 void Serve(Broker& broker, const CallRef<WriteTxnMarkersRequest>& call);
+void Serve(Broker& broker, const CallRef<DescribeProducersRequest>& call);
+void Serve(Broker& broker, const CallRef<ListTransactionsRequest>& call);
+void Serve(Broker& broker, const CallRef<DescribeConfigsRequest>& call);
+void Serve(Broker& broker, const CallRef<CreateTopicsRequest>& call);
+void Serve(Broker& broker, const CallRef<DeleteTopicsRequest>& call);
+void Serve(Broker& broker, const CallRef<CreatePartitionsRequest>& call);
+void Serve(Broker& broker, const CallRef<IncrementalAlterConfigsRequest>& call);
+void Serve(Broker& broker, const CallRef<ElectLeadersRequest>& call);
+void Serve(Broker& broker, const CallRef<AlterPartitionReassignmentsRequest>& call);
+void Serve(Broker& broker, const CallRef<ListPartitionReassignmentsRequest>& call);
 
 // An append whose acknowledgement waits for the in-sync replicas.
 struct PendingAppend {

@@ -1,4 +1,4 @@
-// ListOffsets and DeleteRecords, which find and move the ends of a log.
+// ListOffsets, OffsetForLeaderEpoch and DeleteRecords, which find and move the ends of a log.
 
 #include "sim/broker/requests/handlers.h"
 
@@ -9,8 +9,13 @@ Log::Found FindOffset(const Replica& leader, int64_t timestamp_ms, bool read_com
   const Log& log = leader.log();
   const Offset end = read_committed ? log.last_stable_offset() : log.high_watermark();
   if (timestamp_ms == ListOffsetsRequest::kLatest) return {end, -1, leader.state().leader_epoch};
-  if (timestamp_ms == ListOffsetsRequest::kEarliest)
-    return {log.start_offset(), -1, log.EpochAt(log.start_offset())};
+  if (timestamp_ms == ListOffsetsRequest::kEarliest ||
+      timestamp_ms == ListOffsetsRequest::kEarliestLocal) {
+    const Offset start = log.start_offset();
+    return {start, -1,
+            start == log.end_offset() ? leader.state().leader_epoch : log.EpochAt(start)};
+  }
+  if (timestamp_ms < ListOffsetsRequest::kEarliestLocal) return {};
   const Log::Found found = timestamp_ms == ListOffsetsRequest::kMaxTimestamp
                                ? log.FindLatestStamped()
                                : log.FindByTime(timestamp_ms);
@@ -31,6 +36,19 @@ void Serve(Broker& broker, const CallRef<ListOffsetsRequest>& call) {
     } else {
       result = {partition, ErrorCode::kNone, found.offset, found.timestamp_ms, found.leader_epoch};
     }
+  }
+  call->Answer();
+}
+
+void Serve(Broker& broker, const CallRef<OffsetForLeaderEpochRequest>& call) {
+  for (const auto& [partition, current_epoch, epoch] : call->request.partitions) {
+    const auto [leader, error] = broker.FindLeader(partition, current_epoch);
+    OffsetsResponse::Partition& result = call->response.partitions.emplace_back(partition, error);
+    if (leader == nullptr || epoch < 0 || epoch > leader->state().leader_epoch) continue;
+    // The current epoch has begun even if it has no records yet.
+    const EpochEnd end = leader->log().EndOfEpoch(epoch);
+    result.leader_epoch = epoch == leader->state().leader_epoch ? epoch : end.epoch;
+    result.offset = end.end_offset;
   }
   call->Answer();
 }

@@ -32,8 +32,10 @@ BatchRef InTopicsCodec(const BatchRef& batch, const TopicConfig& config) {
   if (config.codec.value_or(batch->codec) == batch->codec) return batch;
   RecordBatch recompressed = *batch;
   recompressed.codec = config.codec.value_or(batch->codec);
-  recompressed.records = Compress(recompressed.codec,
-                                  Decompress(batch->codec, batch->records, INT32_MAX).value_or(""));
+  recompressed.own_records = Compress(
+      recompressed.codec, Decompress(batch->codec, batch->records(), INT32_MAX).value_or(""));
+  recompressed.lender = nullptr;
+  recompressed.checksum.reset();
   return std::make_shared<const RecordBatch>(std::move(recompressed));
 }
 
@@ -43,14 +45,17 @@ ErrorCode CheckSize(const RecordBatch& batch, const TopicConfig& config) {
                                                    : ErrorCode::kNone;
 }
 
-Replica::Appended CheckAndAppend(Broker& broker, Replica& leader, const BatchRef& sent,
-                                 int16_t acks, std::vector<int32_t>& bad_records) {
+Replica::Appended CheckAndAppend(Broker& broker, Replica& leader,
+                                 const ProduceRequest::Partition& write, int16_t acks,
+                                 std::vector<int32_t>& bad_records) {
+  const BatchRef& sent = write.batch;
   const TopicConfig& config = leader.config();
   if (acks == -1 && !leader.has_enough_in_sync()) return {ErrorCode::kNotEnoughReplicas};
   ErrorCode error = CheckSize(*sent, config);
+  if (error == ErrorCode::kNone) error = write.defect;
   const bool malformed = sent->control || sent->record_count <= 0 ||
-                         sent->record_count != sent->last_offset_delta + 1 ||
-                         (sent->producer.valid() && sent->base_sequence < 0);
+                         sent->record_count - 1 != sent->last_offset_delta ||
+                         (sent->producer.valid() ? sent->base_sequence < 0 : sent->transactional);
   if (error == ErrorCode::kNone)
     error = malformed ? ErrorCode::kInvalidRecord
                       : CheckRecords(sent, config, broker.now(), bad_records);
@@ -60,13 +65,15 @@ Replica::Appended CheckAndAppend(Broker& broker, Replica& leader, const BatchRef
   return error == ErrorCode::kNone ? leader.Append(batch) : Replica::Appended{error};
 }
 
-// In the words that every version of a producer understands.
-ErrorCode AsProduceError(ErrorCode verification) {
+// In words that this version of a producer understands.
+ErrorCode AsProduceError(ErrorCode verification, int16_t version) {
   switch (verification) {
+    case ErrorCode::kConcurrentTransactions:
+      return version >= ProduceRequest::kFirstAddingVersion ? verification
+                                                            : ErrorCode::kNotEnoughReplicas;
     case ErrorCode::kCoordinatorNotAvailable:
     case ErrorCode::kCoordinatorLoadInProgress:
     case ErrorCode::kNotCoordinator:
-    case ErrorCode::kConcurrentTransactions:
       return ErrorCode::kNotEnoughReplicas;
     default:
       return verification;
@@ -79,15 +86,17 @@ void AppendAll(Broker& broker, const CallRef<ProduceRequest>& call,
   std::vector<PendingAppend> pending;
   bool failed = false;
   call->response.partitions.reserve(request.partitions.size());
-  for (const auto& [partition, batch] : request.partitions) {
+  for (const ProduceRequest::Partition& write : request.partitions) {
+    const TopicPartition& partition = write.partition;
     ProduceResponse::Partition& result = call->response.partitions.emplace_back(partition);
     const auto [leader, error] = broker.FindLeader(partition);
     result.error = IsInternalTopic(partition.topic) ? ErrorCode::kInvalidTopicException
-                   : refusals.contains(partition)   ? AsProduceError(refusals.at(partition))
-                                                    : error;
+                   : refusals.contains(partition)
+                       ? AsProduceError(refusals.at(partition), request.version)
+                       : error;
     if (result.error == ErrorCode::kNone) {
       const Replica::Appended appended =
-          CheckAndAppend(broker, *leader, batch, request.acks, result.bad_records);
+          CheckAndAppend(broker, *leader, write, request.acks, result.bad_records);
       result.error = appended.error;
       result.base_offset = appended.base_offset;
       result.log_append_time_ms = appended.append_time_ms;
@@ -96,6 +105,7 @@ void AppendAll(Broker& broker, const CallRef<ProduceRequest>& call,
         pending.push_back(
             {leader->state().id, leader->state().leader_epoch, appended.end_offset, &result.error});
     }
+    result.leader = broker.Redirect(partition, result.error);
     failed |= result.error != ErrorCode::kNone;
   }
   // A producer that expects no answer can only be told by a closed connection.
@@ -134,8 +144,8 @@ void Serve(Broker& broker, const CallRef<ProduceRequest>& call) {
   const ProduceRequest& request = call->request;
   if (request.acks < -1 || request.acks > 1) return call->Refuse(ErrorCode::kInvalidRequiredAcks);
   AddPartitionsToTxnRequest verification;
-  for (const auto& [partition, batch] : request.partitions) {
-    if (!batch->transactional) continue;
+  for (const auto& [partition, batch, defect] : request.partitions) {
+    if (!batch->transactional || defect != ErrorCode::kNone) continue;
     verification.producer = batch->producer;
     verification.partitions.push_back(partition);
   }

@@ -10,6 +10,16 @@ std::string_view Transaction::state_name() const {
   return kNames[static_cast<size_t>(state)];
 }
 
+TransactionDescription Transaction::Describe(std::string_view transactional_id) const {
+  return {ErrorCode::kNone,
+          std::string(transactional_id),
+          std::string(state_name()),
+          ToMillis(timeout),
+          WallMillis(started_at),
+          producer,
+          {partitions.begin(), partitions.end()}};
+}
+
 // Kafka's version 0, and then the fields that it keeps in tags or in memory.
 std::string Transaction::Encode() const {
   ByteWriter out;

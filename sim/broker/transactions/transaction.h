@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "sim/kernel/time.h"
-#include "sim/protocol/record_batch.h"
+#include "sim/protocol/transaction_messages.h"
 
 namespace ksim::sim {
 
@@ -28,6 +28,7 @@ struct Transaction {
   std::string Encode() const;
 
   std::string_view state_name() const;
+  TransactionDescription Describe(std::string_view transactional_id) const;
   bool ending() const { return state == State::kPrepareCommit || state == State::kPrepareAbort; }
   bool open() const { return state == State::kOngoing || ending(); }
   bool committed() const {
@@ -42,7 +43,7 @@ struct Transaction {
   Time timeout{0};
   State state = State::kEmpty;
   std::set<TopicPartition> partitions;
-  Time started_at{0};
+  Time started_at = FromWallMillis(-1);
   Time updated_at{0};
 };
 

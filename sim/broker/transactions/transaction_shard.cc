@@ -105,6 +105,7 @@ void TransactionShard::Handle(const CallRef<InitProducerIdRequest>& call) {
     ++next.producer.epoch;
   }
   next.state = State::kEmpty;
+  next.started_at = Transaction().started_at;
   next.timeout = timeout;
   Change(entry, next, [call, producer = next.producer](ErrorCode error) {
     error == ErrorCode::kNone ? call->Reply({error, producer}) : call->Refuse(error);
@@ -190,6 +191,12 @@ void TransactionShard::Handle(const CallRef<EndTxnRequest>& call) {
                                         ? ProducerEpoch{transaction.next_producer_id, 0}
                                         : transaction.producer});
               });
+}
+
+void TransactionShard::Handle(const CallRef<DescribeTransactionsRequest>& call) {
+  const Entry* entry = Find(call->request.transactional_id);
+  entry ? call->Reply(entry->transaction.Describe(entry->id))
+        : call->Refuse(ErrorCode::kTransactionalIdNotFound);
 }
 
 // With `fence`, the holder of the old epoch cannot pass for one that merely missed an answer.

@@ -40,6 +40,7 @@ class TransactionShard {
   void Handle(const CallRef<AddPartitionsToTxnRequest>& call);
   void Handle(const CallRef<AddOffsetsToTxnRequest>& call);
   void Handle(const CallRef<EndTxnRequest>& call);
+  void Handle(const CallRef<DescribeTransactionsRequest>& call);
 
  private:
   Entry* Find(std::string_view transactional_id);
