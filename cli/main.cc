@@ -11,6 +11,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
 #include "cli/demo.h"
+#include "cli/serve.h"
 
 namespace {
 
@@ -46,6 +47,48 @@ int Demo(uint64_t seed, const std::string& trace_path) {
   return trace.flush() ? status : CannotWrite(trace_path, kFailed);
 }
 
+int RunServer(ksim::cli::ServeOptions options) {
+  if (!options.properties_file.empty())
+    options.properties_file = AsTheUserMeantIt(options.properties_file);
+  try {
+    ksim::cli::Serve(options);
+  } catch (const ksim::SimulationError& error) {
+    std::cerr << "ksim: " << error.what() << "\n";
+    return kFailed;
+  }
+  return 0;
+}
+
+CLI::App* AddServe(CLI::App& app, ksim::cli::ServeOptions& options) {
+  CLI::App* serve = app.add_subcommand("serve",
+                                       "Serve Kafka's protocol to any client until Ctrl-C. Prints "
+                                       "the bootstrap address once it is ready.");
+  serve
+      ->add_option("--port", options.ports.port,
+                   "The first broker's port; the others count up. 0 picks free ports.")
+      ->capture_default_str();
+  serve->add_option("--brokers", options.brokers, "How many brokers.")->capture_default_str();
+  serve->add_option("--topic", options.topics, "Create a topic. May be repeated.")
+      ->option_text("NAME[:PARTITIONS[:REPLICAS]]");
+  serve->add_option("--set", options.properties, "Set a broker property. May be repeated.")
+      ->option_text("KEY=VALUE");
+  serve->add_option("--properties", options.properties_file, "Read broker properties from FILE.")
+      ->option_text("FILE");
+  serve
+      ->add_option("--bind", options.ports.bind,
+                   "The IP address to listen on. There is no authentication.")
+      ->capture_default_str();
+  serve
+      ->add_option("--advertise", options.ports.advertised_host,
+                   "The host that clients are told to connect to.")
+      ->option_text("HOST");
+  serve
+      ->add_option("--advertise-port", options.ports.advertised_port,
+                   "The first port that they are told, if ports are mapped.")
+      ->option_text("PORT");
+  return serve;
+}
+
 std::string CheckSeed(const std::string& text) {
   uint64_t seed = 0;
   return absl::SimpleAtoi(text, &seed) ? "" : "a seed is a whole number from 0 to 2^64 - 1";
@@ -68,10 +111,14 @@ int main(int argc, char** argv) {
   demo->add_option("--trace", trace, "Write the whole history to FILE, as JSON Lines.")
       ->option_text("FILE");
 
+  ksim::cli::ServeOptions serve_options;
+  const CLI::App* serve = AddServe(app, serve_options);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   }
+  if (serve->parsed()) return RunServer(serve_options);
   return Demo(seed, trace);
 }

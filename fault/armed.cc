@@ -95,7 +95,9 @@ class Armed final : public Handle, public sim::Injection, sim::Interceptor {
     if (call.kind() != match.kind_ || broker != match.broker_.value_or(broker)) return false;
     if (!match.topic_.empty() && !call.Touches(match.topic_, match.partition_)) return false;
     if (!match.process_.empty()) return client.name() == match.process_;
-    return match.kind_ == Request::kWriteTxnMarkers || world_.FindProcess(client.name()) != nullptr;
+    // Any application's, simulated or outside.
+    return match.kind_ == Request::kWriteTxnMarkers ||
+           !(client.name().starts_with("broker-") || client.name() == sim::World::kTestProcess);
   }
 
   void Intercept(bool answered, const sim::Host& client, BrokerId broker, const sim::Call& call,

@@ -15,8 +15,12 @@ _ABSEIL = {
     "types": ["span"],
 }
 
+# Asio, and the parts of Boost that it includes.
+_ASIO = ["asio", "assert", "assert.hpp", "cerrno.hpp", "config", "config.hpp", "cstdint.hpp", "exception", "system", "throw_exception.hpp", "version.hpp"]
+
 _LIBRARIES = {
     "boost": (["boost/config", "boost/config.hpp", "boost/context", "boost/cstdint.hpp", "boost/detail/workaround.hpp"], {":context": ["-lboost_context"]}),
+    "boost_asio": (["boost/" + name for name in _ASIO], {":asio": []}),
     "cli11": (["CLI"], {":cli11": []}),
     "com_github_google_benchmark": (["benchmark"], {":benchmark": ["benchmark"]}),
     "com_google_absl": (["absl"], {

@@ -1,0 +1,137 @@
+// Runs an outside client against three brokers, kills the broker that it depends on, and checks the
+// cluster's state afterwards.
+//
+//   judge [--repeats] [--no-offsets] COMMAND...
+//
+// COMMAND runs three times, with two more arguments: a task and the bootstrap address.
+//   produce   writes the values 0 to 59 to the topic "plain", ten at a time, over all partitions.
+//   transact  writes them to "atomic" in six transactions, and one value in a transaction that it
+//             aborts. Each transaction commits its last value + 1 for the group "copier" on
+//             plain/0.
+//   consume   reads both topics as "readers" under read_committed, printing TOPIC:VALUE lines and
+//             committing, until it has seen all 120.
+// --repeats lets "plain" hold duplicates; --no-offsets excuses the commits for "copier".
+
+#include <algorithm>
+#include <cstdio>
+#include <iostream>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "fault/fault.h"
+#include "sim/wire/ports.h"
+
+namespace ksim {
+namespace {
+
+constexpr int kValues = 60;
+
+void Require(bool holds, const std::string& promise) {
+  if (!holds) throw SimulationError("it is not so that " + promise);
+}
+
+std::set<std::string> Numbered(std::string_view prefix) {
+  std::set<std::string> values;
+  for (int value = 0; value < kValues; ++value) values.insert(absl::StrCat(prefix, value));
+  return values;
+}
+
+// Returns what the command printed, if it succeeded.
+std::optional<std::string> RunCommand(const std::vector<std::string>& words) {
+  const std::string line = absl::StrJoin(words, " ", [](std::string* out, const std::string& word) {
+    absl::StrAppend(out, "'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+  });
+  FILE* output = popen(("timeout 180 " + line).c_str(), "r");  // NOLINT(bugprone-command-processor)
+  if (output == nullptr) return std::nullopt;
+  std::string printed;
+  for (int letter = 0; (letter = fgetc(output)) != EOF;) printed += static_cast<char>(letter);
+  return pclose(output) == 0 ? std::optional(printed) : std::nullopt;
+}
+
+class Judge {
+ public:
+  explicit Judge(std::vector<std::string> arguments) : command_(std::move(arguments)) {
+    repeats_ = std::erase(command_, "--repeats") > 0;
+    no_offsets_ = std::erase(command_, "--no-offsets") > 0;
+    // So that both kinds of coordinator exist, and can be picked as victims.
+    const absl::Status ready = sim_.Run([](Env& env) {
+      env.NewAdmin().value()->ListGroupOffsets("any").IgnoreError();
+      return env.NewProducer({{"transactional.id", "any"}}).value()->InitTransactions();
+    });
+    Require(ready.ok(), "the cluster starts");
+  }
+
+  void Run() {
+    const Broker leader = sim_.broker(plain_.Describe(0).leader);
+    Task("produce", fault::Crash(leader).After(fault::Match(Request::kProduce).To(leader)));
+    CheckHoldsEachValue(plain_, repeats_);
+
+    Task("transact", fault::Crash(sim_.TransactionCoordinator("writer")).After(Request::kEndTxn));
+    CheckHoldsEachValue(atomic_, /*may_repeat=*/false);
+    Require(no_offsets_ || sim_.CommittedOffset("copier", {"plain", 0}) == kValues,
+            "the last transaction's offset is committed");
+
+    const std::string printed = Task(
+        "consume", fault::Crash(sim_.GroupCoordinator("readers")).After(Request::kOffsetCommit));
+    std::set<std::string> expected = Numbered("plain:");
+    expected.merge(Numbered("atomic:"));
+    const std::set<std::string> seen = absl::StrSplit(printed, '\n', absl::SkipEmpty());
+    Require(seen == expected, "the group read each committed value and no other");
+    for (const Topic& topic : {plain_, atomic_}) {
+      for (const Record& record : topic.Records()) {
+        const bool behind =
+            sim_.CommittedOffset("readers", {topic.name(), record.partition}) <= record.offset;
+        Require(!behind || repeats_, "the group committed what it read");
+      }
+    }
+  }
+
+ private:
+  // The victim dies before it can reply, and stays dead until the task is done.
+  std::string Task(const std::string& task, const fault::Fault& fault) {
+    fault::Handle& crash = sim_.Inject(fault);
+    std::vector<std::string> words = command_;
+    words.insert(words.end(), {task, ports_.bootstrap_servers()});
+    std::optional<std::string> printed;
+    ports_.ServeWhile([&] { printed = RunCommand(words); });
+    Require(printed.has_value(), absl::StrCat("the client can ", task));
+    Require(crash.fired(), absl::StrCat("a broker died during \"", task, "\""));
+    crash.Heal();
+    sim_.RunUntil([&] { return plain_.Describe(0).in_sync_replicas.size() == 3; });
+    sim_.RunFor(absl::Seconds(1));
+    return printed.value_or("");
+  }
+
+  static void CheckHoldsEachValue(const Topic& topic, bool may_repeat) {
+    const std::vector<std::string> values = topic.Values();
+    Require(std::set(values.begin(), values.end()) == Numbered(""),
+            topic.name() + " holds each value");
+    Require(may_repeat || values.size() == kValues, topic.name() + " holds no value twice");
+  }
+
+  std::vector<std::string> command_;
+  bool repeats_;
+  bool no_offsets_;
+  Simulation sim_{{.broker_config = {{"broker.heartbeat.interval.ms", "500"},
+                                     {"broker.session.timeout.ms", "2000"},
+                                     {"group.initial.rebalance.delay.ms", "0"}},
+                   .real_time = true}};
+  Topic plain_ = sim_.CreateTopic("plain", {.partitions = 3});
+  Topic atomic_ = sim_.CreateTopic("atomic", {.partitions = 3});
+  Ports ports_{sim_};
+};
+
+}  // namespace
+}  // namespace ksim
+
+int main(int argc, char** argv) {
+  try {
+    ksim::Judge({argv + 1, argv + argc}).Run();
+  } catch (const ksim::SimulationError& error) {
+    std::cerr << "judge: " << error.what() << "\n";
+    return 1;
+  }
+}
