@@ -47,6 +47,25 @@ struct HeldAs<std::optional<T>> : HeldAs<T> {};
 template <typename T>
 using Held = HeldAs<std::decay_t<T>>::Type;
 
+template <typename F, typename K, typename... Arguments>
+using Returned = std::decay_t<
+    typename std::conditional_t<std::invocable<const F&, const Arguments&...>,
+                                std::invoke_result<const F&, const Arguments&...>,
+                                std::invoke_result<const F&, const K&, const Arguments&...>>::type>;
+
+template <typename T>
+inline constexpr bool kIsPair = false;
+template <typename First, typename Second>
+inline constexpr bool kIsPair<std::pair<First, Second>> = true;
+
+template <typename Range>
+using ElementOf = std::decay_t<decltype(*std::declval<Range&>().begin())>;
+
+// As when a sum of doubles starts from the int 0.
+template <typename From, typename To>
+inline constexpr bool kTruncates = std::is_arithmetic_v<From> && std::is_integral_v<To> &&
+                                   (std::is_floating_point_v<From> || sizeof(From) > sizeof(To));
+
 template <typename Result, typename Class, typename... Parameters>
 std::tuple<Parameters...> ParametersOf(Result (Class::*)(Parameters...) const);
 template <typename Result, typename... Parameters>
@@ -148,6 +167,34 @@ Codec CodecAfter(const Codec& before) {
 }
 
 }  // namespace internal
+
+// What a function must return. Checked at the call, so that a mistake is one error, at that line.
+
+template <typename F, typename K, typename... Arguments>
+concept ReturnsValue =
+    FunctionOf<F, K, Arguments...> && !std::is_void_v<internal::Returned<F, K, Arguments...>>;
+
+template <typename F, typename R, typename K, typename... Arguments>
+concept Returns =
+    FunctionOf<F, K, Arguments...> &&
+    std::is_convertible_v<internal::Held<internal::Returned<F, K, Arguments...>>, R> &&
+    !internal::kTruncates<internal::Held<internal::Returned<F, K, Arguments...>>, R>;
+
+template <typename F, typename K, typename V>
+concept ReturnsBool =
+    FunctionOf<F, K, V> && std::is_convertible_v<internal::Returned<F, K, V>, bool>;
+
+template <typename F, typename K, typename V>
+concept ReturnsPair = FunctionOf<F, K, V> && internal::kIsPair<internal::Returned<F, K, V>>;
+
+template <typename F, typename K, typename V>
+concept ReturnsRange =
+    FunctionOf<F, K, V> && requires(internal::Returned<F, K, V> range) { *range.begin(); };
+
+template <typename F, typename K, typename V>
+concept ReturnsPairs =
+    ReturnsRange<F, K, V> && internal::kIsPair<internal::ElementOf<internal::Returned<F, K, V>>>;
+
 }  // namespace ksim::streams
 
 #endif  // STREAMS_DSL_FUNCTIONS_H_

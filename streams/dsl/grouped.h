@@ -27,6 +27,10 @@ Aggregator Reducer(F reduce) {
           .merge = merge};
 }
 
+// An aggregate has the type of its initial value, or std::string if that is a literal.
+template <typename Initial>
+using StoreOf = Materialized<Held<Initial>>;
+
 template <typename W>
 concept AggregationWindows = std::same_as<W, TimeWindows> || std::same_as<W, SlidingWindows> ||
                              std::same_as<W, SessionWindows>;
@@ -44,7 +48,7 @@ class CogroupedStream {
                   internal::Windowing windowing)
       : inputs_(std::move(inputs)), aggregator_(std::move(aggregator)), windowing_(windowing) {}
 
-  template <typename V, FunctionOf<K, V, A> F>
+  template <typename V, Returns<A, K, V, A> F>
   CogroupedStream With(const GroupedStream<K, V>& input, F add) const {
     CogroupedStream wider = *this;
     wider.inputs_.push_back(input.grouping());
@@ -61,7 +65,7 @@ class CogroupedStream {
     return Build(std::move(initial), nullptr, store);
   }
   // For sessions.
-  template <FunctionOf<K, A, A> M>
+  template <Returns<A, K, A, A> M>
   KTable<ResultKey, A> Aggregate(A initial, M merge, const Materialized<A>& store = {}) const {
     return Build(std::move(initial), internal::Erased<A, K, A, A>(std::move(merge)), store);
   }
@@ -96,22 +100,23 @@ class GroupedStream {
   KTable<ResultKey, int64_t> Count(const Materialized<int64_t>& store = {}) const {
     return Build(internal::Counter(), store, internal::CodecOf<int64_t>());
   }
-  template <FunctionOf<K, V, V> F>
+  template <Returns<V, K, V, V> F>
   KTable<ResultKey, V> Reduce(F reduce, const Materialized<V>& store = {}) const {
     return Build(internal::Reducer<K, V>(std::move(reduce)), store, grouping_.flow.value);
   }
-  template <typename A, FunctionOf<K, V, A> F>
-  KTable<ResultKey, A> Aggregate(A initial, F add, const Materialized<A>& store = {}) const {
+  template <typename I, typename A = internal::Held<I>, Returns<A, K, V, A> F>
+  KTable<ResultKey, A> Aggregate(I initial, F add, const internal::StoreOf<I>& store = {}) const {
     return Cogroup<A>(std::move(add)).Aggregate(std::move(initial), store);
   }
   // For sessions.
-  template <typename A, FunctionOf<K, V, A> F, FunctionOf<K, A, A> M>
-  KTable<ResultKey, A> Aggregate(A initial, F add, M merge,
-                                 const Materialized<A>& store = {}) const {
+  template <typename I, typename A = internal::Held<I>, Returns<A, K, V, A> F,
+            Returns<A, K, A, A> M>
+  KTable<ResultKey, A> Aggregate(I initial, F add, M merge,
+                                 const internal::StoreOf<I>& store = {}) const {
     return Cogroup<A>(std::move(add)).Aggregate(std::move(initial), std::move(merge), store);
   }
 
-  template <typename A, FunctionOf<K, V, A> F>
+  template <typename A, Returns<A, K, V, A> F>
   CogroupedStream<K, A, ResultKey> Cogroup(F add) const {
     return {{grouping_}, {.add = {internal::Erased<A, K, V, A>(std::move(add))}}, windowing_};
   }
@@ -147,14 +152,16 @@ class GroupedTable {
   KTable<K, int64_t> Count(const Materialized<int64_t>& store = {}) const {
     return Build(internal::Counter(), store, internal::CodecOf<int64_t>());
   }
-  template <FunctionOf<K, V, V> F, FunctionOf<K, V, V> S>
+  template <Returns<V, K, V, V> F, Returns<V, K, V, V> S>
   KTable<K, V> Reduce(F add, S subtract, const Materialized<V>& store = {}) const {
     return Build({.add = internal::Reducer<K, V>(std::move(add)).add,
                   .subtract = internal::Reducer<K, V>(std::move(subtract)).add.front()},
                  store, grouping_.value);
   }
-  template <typename A, FunctionOf<K, V, A> F, FunctionOf<K, V, A> S>
-  KTable<K, A> Aggregate(A initial, F add, S subtract, const Materialized<A>& store = {}) const {
+  template <typename I, typename A = internal::Held<I>, Returns<A, K, V, A> F,
+            Returns<A, K, V, A> S>
+  KTable<K, A> Aggregate(I initial, F add, S subtract,
+                         const internal::StoreOf<I>& store = {}) const {
     return Build({internal::Boxed<A>(std::move(initial)),
                   {internal::Erased<A, K, V, A>(std::move(add))},
                   internal::Erased<A, K, V, A>(std::move(subtract))},

@@ -46,16 +46,16 @@ class KStream {
                     internal::CodecOr(value, flow_.value), flow_.rekeyed});
   }
 
-  template <FunctionOf<K, V> F>
+  template <ReturnsBool<K, V> F>
   KStream Filter(F keep) const {
     return KStream(AddFilter(flow_, internal::ErasedPredicate<K, V>(std::move(keep))));
   }
-  template <FunctionOf<K, V> F>
+  template <ReturnsBool<K, V> F>
   KStream FilterNot(F drop) const {
     return KStream(AddFilter(flow_, internal::ErasedPredicate<K, V>(std::move(drop), false)));
   }
   // The records that match, and the rest.
-  template <FunctionOf<K, V> F>
+  template <ReturnsBool<K, V> F>
   std::pair<KStream, KStream> Branch(F matches) const {
     auto [matching, rest] = AddBranch(flow_, internal::ErasedPredicate<K, V>(std::move(matches)));
     return {KStream(std::move(matching)), KStream(std::move(rest))};
@@ -74,7 +74,7 @@ class KStream {
     Peek(std::move(action));
   }
 
-  template <FunctionOf<K, V> F>
+  template <ReturnsValue<K, V> F>
   auto MapValues(F map) const {
     return WithValues<internal::ResultOf<F, K, V>>(
         AddTransformer(flow_, "KSTREAM-MAPVALUES", [map](Ref key, Ref value, Emitter emit) {
@@ -82,17 +82,16 @@ class KStream {
         }));
   }
   // `map` returns a range of values.
-  template <FunctionOf<K, V> F>
+  template <ReturnsRange<K, V> F>
   auto FlatMapValues(F map) const {
-    using Range = internal::RawResult<F, K, V>;
-    return WithValues<internal::Held<decltype(*std::declval<Range&>().begin())>>(
+    return WithValues<internal::Held<internal::ElementOf<internal::RawResult<F, K, V>>>>(
         AddTransformer(flow_, "KSTREAM-FLATMAPVALUES", [map](Ref key, Ref value, Emitter emit) {
           for (const auto& piece : internal::Call<K, V>(map, key, value)) {
             emit(key, internal::RefOf(internal::AsHeld(piece)));
           }
         }));
   }
-  template <FunctionOf<K, V> F>
+  template <ReturnsValue<K, V> F>
   auto SelectKey(F select) const {
     using K2 = internal::ResultOf<F, K, V>;
     return KStream<K2, V>(Rekeyed<K2>(
@@ -101,7 +100,7 @@ class KStream {
         })));
   }
   // `map` returns a pair of key and value.
-  template <FunctionOf<K, V> F>
+  template <ReturnsPair<K, V> F>
   auto Map(F map) const {
     return WithPairs<internal::RawResult<F, K, V>>(
         AddTransformer(flow_, "KSTREAM-MAP", [map](Ref key, Ref value, Emitter emit) {
@@ -109,10 +108,9 @@ class KStream {
         }));
   }
   // `map` returns a range of such pairs.
-  template <FunctionOf<K, V> F>
+  template <ReturnsPairs<K, V> F>
   auto FlatMap(F map) const {
-    using Range = internal::RawResult<F, K, V>;
-    return WithPairs<std::decay_t<decltype(*std::declval<Range&>().begin())>>(
+    return WithPairs<internal::ElementOf<internal::RawResult<F, K, V>>>(
         AddTransformer(flow_, "KSTREAM-FLATMAP", [map](Ref key, Ref value, Emitter emit) {
           for (const auto& pair : internal::Call<K, V>(map, key, value)) EmitPair(pair, emit);
         }));
@@ -139,7 +137,7 @@ class KStream {
     AddSink(flow_, SinkOf(std::move(topic), nullptr, how), how.name);
   }
   // `topic_of` names each record's topic.
-  template <FunctionOf<K, V> F>
+  template <Returns<std::string, K, V> F>
   void To(F topic_of, const Produced<K, V>& how = {}) const {
     auto route = [topic_of](Ref key, Ref value) {
       return internal::Call<K, V>(topic_of, key, value);
@@ -155,7 +153,7 @@ class KStream {
   GroupedStream<K, V> GroupByKey(std::string name = "") const {
     return GroupedStream<K, V>({flow_, std::move(name)});
   }
-  template <FunctionOf<K, V> F>
+  template <ReturnsValue<K, V> F>
   auto GroupBy(F select, std::string name = "") const {
     return SelectKey(std::move(select)).GroupByKey(std::move(name));
   }
@@ -188,12 +186,12 @@ class KStream {
   }
 
   // With a global table, at the key that `select` gives for each record.
-  template <typename K2, typename V2, FunctionOf<K, V> S, JoinerOf<kInner, K, V, V2> F>
+  template <typename K2, typename V2, Returns<K2, K, V> S, JoinerOf<kInner, K, V, V2> F>
   auto Join(const GlobalKTable<K2, V2>& right, S select, F joiner) const {
     return Joins<kInner, V2>(
         std::move(joiner), WithGlobal(right.view(), internal::Erased<K2, K, V>(std::move(select))));
   }
-  template <typename K2, typename V2, FunctionOf<K, V> S, JoinerOf<kLeft, K, V, V2> F>
+  template <typename K2, typename V2, Returns<K2, K, V> S, JoinerOf<kLeft, K, V, V2> F>
   auto LeftJoin(const GlobalKTable<K2, V2>& right, S select, F joiner) const {
     return Joins<kLeft, V2>(
         std::move(joiner), WithGlobal(right.view(), internal::Erased<K2, K, V>(std::move(select))));

@@ -21,7 +21,6 @@ class GroupedTable;
 
 namespace internal {
 
-// A joiner gets a side that may be missing as a std::optional.
 template <JoinKind kKind, typename V>
 using LeftOf = std::conditional_t<kKind == JoinKind::kOuter, std::optional<V>, V>;
 template <JoinKind kKind, typename V>
@@ -39,9 +38,11 @@ Joining JoiningOf(F joiner, const Codec& left) {
 
 }  // namespace internal
 
-// F joins a left and a right value, with or without the key before them.
+// F joins a left and a right value, with or without the key before them. It takes a side that may
+// be missing as a std::optional.
 template <typename F, internal::JoinKind kKind, typename K, typename Left, typename Right>
-concept JoinerOf = FunctionOf<F, K, internal::LeftOf<kKind, Left>, internal::RightOf<kKind, Right>>;
+concept JoinerOf =
+    ReturnsValue<F, K, internal::LeftOf<kKind, Left>, internal::RightOf<kKind, Right>>;
 
 template <typename K, typename V>
 class KTable {
@@ -59,16 +60,16 @@ class KTable {
   }
 
   // A row that does not pass is deleted.
-  template <FunctionOf<K, V> F>
+  template <ReturnsBool<K, V> F>
   KTable Filter(F keep, const Materialized<V>& store = {}) const {
     return Filtered(internal::ErasedPredicate<K, V>(std::move(keep)), store);
   }
-  template <FunctionOf<K, V> F>
+  template <ReturnsBool<K, V> F>
   KTable FilterNot(F drop, const Materialized<V>& store = {}) const {
     return Filtered(internal::ErasedPredicate<K, V>(std::move(drop), false), store);
   }
 
-  template <FunctionOf<K, V> F, typename R = internal::ResultOf<F, K, V>>
+  template <ReturnsValue<K, V> F, typename R = internal::ResultOf<F, K, V>>
   KTable<K, R> MapValues(F map, const Materialized<R>& store = {}) const {
     return KTable<K, R>(
         AddTableMap(flow_, internal::Erased<R, K, V>(std::move(map)),
@@ -84,7 +85,7 @@ class KTable {
 
   // `select` returns a pair of the row's group and the value to aggregate. `name` is for the
   // repartition topic.
-  template <FunctionOf<K, V> F>
+  template <ReturnsPair<K, V> F>
   auto GroupBy(F select, std::string name = "") const {
     using K2 = internal::Held<typename internal::RawResult<F, K, V>::first_type>;
     using V2 = internal::Held<typename internal::RawResult<F, K, V>::second_type>;
@@ -116,12 +117,12 @@ class KTable {
 
   // `foreign_key` gives the key in `right` for a row of this table. The store's name, if it has
   // one, also names the join's topics.
-  template <typename K2, typename V2, FunctionOf<K, V> S, JoinerOf<kInner, K, V, V2> F>
+  template <typename K2, typename V2, Returns<K2, K, V> S, JoinerOf<kInner, K, V, V2> F>
   auto JoinByForeignKey(const KTable<K2, V2>& right, S foreign_key, F joiner,
                         const JoinedStore<kInner, F, V2>& store = {}) const {
     return ByForeignKey<kInner>(right, std::move(foreign_key), std::move(joiner), store);
   }
-  template <typename K2, typename V2, FunctionOf<K, V> S, JoinerOf<kLeft, K, V, V2> F>
+  template <typename K2, typename V2, Returns<K2, K, V> S, JoinerOf<kLeft, K, V, V2> F>
   auto LeftJoinByForeignKey(const KTable<K2, V2>& right, S foreign_key, F joiner,
                             const JoinedStore<kLeft, F, V2>& store = {}) const {
     return ByForeignKey<kLeft>(right, std::move(foreign_key), std::move(joiner), store);
