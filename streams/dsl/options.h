@@ -75,6 +75,9 @@ struct Joined {
   std::string name{};
   // For a join with a versioned table: how long, in stream time, records wait for late rows.
   std::optional<absl::Duration> grace{};
+  // For a left or outer join of streams: emit an unmatched record as soon as its window has closed.
+  // By default, as in Kafka Streams, it can wait for up to another window.
+  bool prompt = false;
 };
 
 }  // namespace ksim::streams

@@ -27,6 +27,7 @@ struct StreamJoin {
   Function joiner;
   Millis grace;
   std::string unmatched_store;  // Empty for an inner join.
+  bool prompt;
 };
 
 class StreamJoinNode final : public Node {
@@ -38,8 +39,10 @@ class StreamJoinNode final : public Node {
       windows_[side] =
           std::static_pointer_cast<WindowedStore>(task().FindStore(plan_.sides[side].store));
     }
-    if (!plan_.unmatched_store.empty()) unmatched_ = task().FindStore(plan_.unmatched_store);
     time_ = &task().DurableTime(plan_.sides[kLeft].store);
+    if (plan_.unmatched_store.empty()) return;
+    unmatched_ = task().FindStore(plan_.unmatched_store);
+    mark_ = &task().DurableTime(plan_.unmatched_store);
   }
 
   void Process(const Element& in) override {
@@ -54,7 +57,9 @@ class StreamJoinNode final : public Node {
     windows_[side]->PutAt(key, {in.timestamp}, value, in.timestamp);
     if (!value) return task().CountDropped();
 
-    if (unmatched_ != nullptr && in.timestamp == *time_) ReleaseUnmatched(in.headers);
+    if (unmatched_ != nullptr && in.timestamp == *time_ && (plan_.prompt || PassMark(side))) {
+      ReleaseUnmatched(in.headers);
+    }
     if (SendMatches(in, side, key) || !own.stands_alone) return;
     if (in.timestamp + own.looks_ahead < *time_) return Send(in, side, nullptr);
     const std::string waiting_key = UnmatchedKey(in.timestamp, side, key);
@@ -62,6 +67,7 @@ class StreamJoinNode final : public Node {
     AppendField(values, value);
     unmatched_->Put(waiting_key, values, in.timestamp);
     waiting_from_[side] = std::min(waiting_from_[side], in.timestamp);
+    *mark_ = *mark_ == kNoTime ? in.timestamp : std::min(*mark_, in.timestamp);
   }
 
   std::string DescribeHeld() override {
@@ -72,6 +78,8 @@ class StreamJoinNode final : public Node {
       return row.timestamp < first;
     });
     if (first == kEndOfTime) return "";
+    if (!plan_.prompt)
+      first = std::max(first, *mark_ + std::max(WaitOf(kLeft), WaitOf(kRight)) + 1);
     return absl::StrCat("holds unmatched records, the first until stream time ", first,
                         " ms, and has seen ", *time_, " ms");
   }
@@ -110,6 +118,25 @@ class StreamJoinNode final : public Node {
     return matched;
   }
 
+  // Kafka Streams looks for closed windows only once that of a marked record has closed. It then
+  // moves the mark to the record that follows open ones of both sides, or else to the last.
+  bool PassMark(size_t arriving_side) {
+    if (*mark_ == kNoTime || *mark_ + WaitOf(arriving_side) >= *time_) return false;
+    *mark_ = kNoTime;
+    std::array<bool, 2> open{};
+    const Millis from =
+        plan_.sides[kRight].stands_alone ? std::ranges::min(waiting_from_) : waiting_from_[kLeft];
+    unmatched_->Scan({WithNumber("", from)}, [&](std::string_view key, const Row& row) {
+      for (ByteReader values(row.value); !values.rest().empty(); values.Field()) {
+        *mark_ = row.timestamp;
+        if (open[kLeft] && open[kRight]) return false;
+        open[SideOf(key)] |= row.timestamp + WaitOf(SideOf(key)) >= *time_;
+      }
+      return true;
+    });
+    return true;
+  }
+
   void ReleaseUnmatched(const Headers* headers) {
     std::map<std::string, Row> due;
     for (const size_t side : {kLeft, kRight}) {
@@ -141,6 +168,7 @@ class StreamJoinNode final : public Node {
   std::shared_ptr<Store> unmatched_;
   std::array<Millis, 2> waiting_from_{};  // No record of that side waits with an earlier timestamp.
   Millis* time_ = nullptr;
+  Millis* mark_ = nullptr;
 };
 
 struct LookupJoin {
@@ -253,7 +281,8 @@ Flow AddStreamJoin(const Flow& left, const Flow& right, const Joining& joining,
       left.key,
       joining.joiner,
       ToMillis(windows.grace),
-      keeps_left ? absl::StrCat(name, keeps_right ? "-outer" : "-left", "-shared-join-store") : ""};
+      keeps_left ? absl::StrCat(name, keeps_right ? "-outer" : "-left", "-shared-join-store") : "",
+      joined.prompt};
   const Millis size = plan.sides[kLeft].looks_ahead + plan.sides[kRight].looks_ahead;
   if (size < 0 || plan.grace < 0) {
     graph.Refuse(absl::StrCat("the join ", name, " has an empty window or a negative grace"));

@@ -69,7 +69,7 @@ class TaskContext {
   // One of the task's stores, or a global one. Throws std::invalid_argument for any other.
   virtual std::shared_ptr<Store> FindStore(std::string_view name) = 0;
   virtual bool IsGlobal(std::string_view store) const = 0;
-  // A time that only grows, starts at kNoTime, and is committed with the task's offsets.
+  // A time that starts at kNoTime, and is committed with the task's offsets.
   virtual Millis& DurableTime(std::string_view name) = 0;
 
   virtual void Schedule(std::shared_ptr<Punctuation> punctuation) = 0;
