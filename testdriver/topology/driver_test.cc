@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
+#include "gtest/gtest-spi.h"
 #include "kafka/partitioner.h"
 #include "streams/json_serde.h"
 #include "testdriver/topology/matchers.h"
@@ -12,7 +13,6 @@ namespace ksim::streams {
 namespace {
 
 using std::string;
-using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -117,9 +117,11 @@ TEST(Windows, EachPartitionHasItsOwnTimeAndAMismatchSaysWhatIsAwaited) {
   clicks.Pipe({"b", "/", At(200'000), {}, 1});
   testing::StringMatchResultListener explanation;
   EXPECT_FALSE(testing::ExplainMatchResult(first_minute, minutes.Read(), &explanation));
-  EXPECT_THAT(explanation.str(),
-              AllOf(HasSubstr("record 0 is missing and should be a@0/60000=1"),
-                    HasSubstr("until stream time 65000 ms, and has seen 10000")));
+  EXPECT_THAT(explanation.str(), HasSubstr("record 0 is missing and should be a@0/60000=1"));
+  EXPECT_NONFATAL_FAILURE(EXPECT_THAT(minutes.Read(), first_minute),
+                          "until stream time 65000 ms, and has seen 10000");
+  EXPECT_NONFATAL_FAILURE(EXPECT_THAT(minutes.ReadKeyValues(), testing::SizeIs(1)),
+                          "until stream time 65000 ms, and has seen 10000");
   clicks.Pipe({"c", "/", At(65'000), {}, 0});
   EXPECT_THAT(minutes.Read(), first_minute);
 
@@ -158,6 +160,24 @@ TEST(Joins, SayWhatTheyWaitFor) {
   driver.Input<string, string>("left").Pipe("k", "v", At(100));
   EXPECT_THAT(driver.DescribeHeld(), ElementsAre(HasSubstr("time 111 ms"), HasSubstr("time 120 ms"),
                                                  HasSubstr("100/100 until stream time 131 ms")));
+}
+
+TEST(Joins, ReleaseUnmatchedRecordsAsKafkaStreamsDoesOrPromptly) {
+  for (const bool prompt : {false, true}) {
+    Builder builder;
+    builder.Stream<string, string>("left")
+        .LeftJoin(builder.Stream<string, string>("right"),
+                  [](const string& left, const std::optional<string>&) { return left; },
+                  {.after = absl::Milliseconds(10)}, {.prompt = prompt})
+        .To("out");
+    TopologyDriver driver(builder.Build());
+    const auto left = driver.Input<string, string>("left");
+    for (const int64_t time : {0, 5, 10, 11, 16}) left.Pipe("k", absl::StrCat(time), At(time));
+    EXPECT_EQ(driver.Read("out").size(), prompt ? 2 : 1);
+    EXPECT_THAT(driver.DescribeHeld(), ElementsAre(HasSubstr("until stream time 21 ms")));
+    left.Pipe("k", "21", At(21));
+    EXPECT_EQ(driver.Read("out").size(), prompt ? 1 : 2);
+  }
 }
 
 Topology JoinOfOrders(bool repartition) {

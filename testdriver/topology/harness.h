@@ -121,11 +121,13 @@ class InputTopic : internal::TestTopic {
   void PipeValue(const V& value) const { Write(nullptr, &value, {}); }
 };
 
-// What a read returned. The matchers in matchers.h also ask its harness what is still held back.
-template <typename K, typename V>
-struct TypedRecords : std::vector<TypedRecord<K, V>> {
+// What a read returned. With matchers.h, a failed expectation also prints what is still held back.
+template <typename T>
+struct ReadResult : std::vector<T> {
   Harness* harness = nullptr;
 };
+template <typename K, typename V>
+using TypedRecords = ReadResult<TypedRecord<K, V>>;
 
 template <typename K, typename V>
 class OutputTopic : internal::TestTopic {
@@ -142,8 +144,9 @@ class OutputTopic : internal::TestTopic {
     return records;
   }
   // Throws on a null key or value.
-  std::vector<std::pair<K, V>> ReadKeyValues() const {
-    std::vector<std::pair<K, V>> pairs;
+  ReadResult<std::pair<K, V>> ReadKeyValues() const {
+    ReadResult<std::pair<K, V>> pairs;
+    pairs.harness = &harness();
     TestTopic::Read([&](internal::Ref key, internal::Ref value, const Record& record) {
       if (key == nullptr || value == nullptr) ThrowUnexpectedNull(record);
       pairs.emplace_back(*static_cast<const K*>(key), *static_cast<const V*>(value));

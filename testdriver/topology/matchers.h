@@ -1,7 +1,7 @@
-// A GoogleTest matcher for what OutputTopic::Read returns.
+// GoogleTest's view of what an OutputTopic returns.
 //
-// A mismatch names the first record that differs, and the stream time for which any window,
-// suppression or join is still waiting.
+// Under any matcher, a mismatch gives the stream time for which each window, suppression or join is
+// still waiting. RecordsAre also names the first record that differs.
 
 #ifndef TESTDRIVER_TOPOLOGY_MATCHERS_H_
 #define TESTDRIVER_TOPOLOGY_MATCHERS_H_
@@ -28,6 +28,12 @@ void PrintTo(const TypedRecord<K, V>& record, std::ostream* out) {
     *out << ", " << header.key << ": " << text(header.value);
 }
 
+template <typename T>
+void PrintTo(const ReadResult<T>& result, std::ostream* out) {
+  *out << testing::PrintToString(static_cast<const std::vector<T>&>(result));
+  for (const std::string& held : result.harness->DescribeHeld()) *out << "\n  (" << held << ')';
+}
+
 // Exactly these records, in order. A timestamp, a partition or headers count only where given.
 template <typename K, typename V>
 class RecordsAre {
@@ -45,7 +51,6 @@ class RecordsAre {
     *out << "where record " << wanted - expected_.begin() << " is "
          << (got == actual.end() ? "missing" : testing::PrintToString(*got)) << " and should be "
          << (wanted == expected_.end() ? "absent" : testing::PrintToString(*wanted));
-    for (const std::string& held : actual.harness->DescribeHeld()) *out << "\n  " << held;
     return false;
   }
   void DescribeTo(std::ostream* out) const { *out << "is " << testing::PrintToString(expected_); }
