@@ -43,7 +43,8 @@ struct BadRecord {
 
 enum class FailureResponse : uint8_t { kShutDown, kReplaceThread };
 
-// Called on the application's threads, and by several at once if it has several.
+// Called on the application's threads, and by several at once if it has several. So they must not
+// throw, or call Close or Wait; to stop, call Env::RequestStop.
 struct Hooks {
   std::function<void(State from, State to)> on_state_change{};
   // Decides in place of the three `*.exception.handler` settings.

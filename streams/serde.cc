@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdlib>
+#include <limits>
 #include <stdexcept>
 
 #include "absl/strings/str_cat.h"
@@ -13,24 +14,39 @@
 namespace ksim::streams {
 namespace {
 
-// T is written as the integer Bits.
-template <typename T, typename Bits>
-Serde<T> FixedWidthSerde(std::string_view what) {
-  return {
-      .serialize =
-          [](const T& number) {
-            constexpr int64_t kJavaNan = 0x7ff8000000000000;
-            return internal::WithNumber(
-                "", std::isnan(number) ? kJavaNan : std::bit_cast<Bits>(number), sizeof(T));
-          },
-      .deserialize = [what](std::string_view bytes) -> absl::StatusOr<T> {
-        if (bytes.size() != sizeof(T)) {
-          return absl::InvalidArgumentError(
-              absl::StrCat(what, " takes ", sizeof(T), " bytes, not ", bytes.size()));
-        }
-        return std::bit_cast<T>(static_cast<Bits>(internal::ByteReader(bytes).Number(sizeof(T))));
-      },
-  };
+template <typename T>
+constexpr std::string_view kJavaName = std::same_as<T, bool>      ? "a boolean"
+                                       : std::same_as<T, int16_t> ? "a short"
+                                       : std::same_as<T, int32_t> ? "an int"
+                                       : std::same_as<T, int64_t> ? "a long"
+                                       : std::same_as<T, float>   ? "a float"
+                                                                  : "a double";
+
+// The integer that T is written as.
+template <typename T>
+using Bits = std::conditional_t<std::integral<T>, T,
+                                std::conditional_t<std::same_as<T, float>, int32_t, int64_t>>;
+
+template <typename T>
+std::string Serialized(T number) {
+  if constexpr (std::floating_point<T>) {
+    if (std::isnan(number))
+      number = std::numeric_limits<T>::quiet_NaN();  // Java has only this one.
+  }
+  return internal::WithNumber("", std::bit_cast<Bits<T>>(number), sizeof(T));
+}
+
+template <typename T>
+absl::StatusOr<T> Deserialized(std::string_view bytes) {
+  if (bytes.size() != sizeof(T)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(kJavaName<T>, " takes ", sizeof(T), " bytes, not ", bytes.size()));
+  }
+  const int64_t bits = internal::ByteReader(bytes).Number(sizeof(T));
+  if (std::same_as<T, bool> && bits > 1) {
+    return absl::InvalidArgumentError(absl::StrCat("a boolean is 0 or 1, not ", bits));
+  }
+  return std::bit_cast<T>(static_cast<Bits<T>>(bits));
 }
 
 }  // namespace
@@ -40,9 +56,17 @@ Serde<std::string> DefaultSerde<std::string>::Get() {
           .deserialize = [](std::string_view bytes) { return std::string(bytes); }};
 }
 
-Serde<int32_t> DefaultSerde<int32_t>::Get() { return FixedWidthSerde<int32_t, int32_t>("an int"); }
-Serde<int64_t> DefaultSerde<int64_t>::Get() { return FixedWidthSerde<int64_t, int64_t>("a long"); }
-Serde<double> DefaultSerde<double>::Get() { return FixedWidthSerde<double, int64_t>("a double"); }
+template <JavaPrimitive T>
+Serde<T> DefaultSerde<T>::Get() {
+  return {Serialized<T>, Deserialized<T>};
+}
+
+template struct DefaultSerde<bool>;
+template struct DefaultSerde<int16_t>;
+template struct DefaultSerde<int32_t>;
+template struct DefaultSerde<int64_t>;
+template struct DefaultSerde<float>;
+template struct DefaultSerde<double>;
 
 namespace internal {
 

@@ -1,12 +1,13 @@
 // How keys and values become bytes, at topics and stores. Null stays null, and reaches no serde.
 //
-// Strings (which also hold raw bytes), int32_t, int64_t and double have Java's layouts by default.
+// Strings (which also hold raw bytes), bool and Java's numbers have Java's layouts by default.
 // Give a type of your own a default by specialising DefaultSerde, or pass a Serde where one is
 // needed. streams/json_serde.h has one for JSON.
 
 #ifndef STREAMS_SERDE_H_
 #define STREAMS_SERDE_H_
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -40,17 +41,15 @@ template <>
 struct DefaultSerde<std::string> {
   static Serde<std::string> Get();
 };
-template <>
-struct DefaultSerde<int32_t> {
-  static Serde<int32_t> Get();
-};
-template <>
-struct DefaultSerde<int64_t> {
-  static Serde<int64_t> Get();
-};
-template <>
-struct DefaultSerde<double> {
-  static Serde<double> Get();
+
+template <typename T>
+concept JavaPrimitive =
+    std::same_as<T, bool> || std::same_as<T, int16_t> || std::same_as<T, int32_t> ||
+    std::same_as<T, int64_t> || std::same_as<T, float> || std::same_as<T, double>;
+
+template <JavaPrimitive T>
+struct DefaultSerde<T> {
+  static Serde<T> Get();
 };
 
 namespace internal {

@@ -48,6 +48,11 @@ TEST(Serdes, HaveJavasLayouts) {
   EXPECT_EQ(Hex<int64_t>(258), "0000000000000102");
   EXPECT_EQ(Hex(-1.5), "bff8000000000000");
   EXPECT_EQ(Hex(-std::nan("7")), "7ff8000000000000");
+  EXPECT_EQ(Hex<int16_t>(-2), "fffe");
+  EXPECT_EQ(Hex(-1.5F), "bfc00000");
+  EXPECT_EQ(Hex(-std::nanf("7")), "7fc00000");
+  EXPECT_EQ(Hex(true), "01");
+  EXPECT_FALSE(DefaultSerde<bool>::Get().deserialize("\2").ok());
   EXPECT_EQ(Hex(Celsius{7}), "37");
   const Windowed<string> key{"a", {absl::FromUnixMillis(1), absl::FromUnixMillis(3)}};
   EXPECT_EQ(Hex(key, TimeWindowedSerde<string>(absl::Milliseconds(2))), "610000000000000001");
@@ -83,6 +88,17 @@ TEST(Settings, APrefixWinsUnderEitherOfASettingsNames) {
   EXPECT_EQ(settings->topic.at("segment.ms"), "3");
   EXPECT_TRUE(settings->resume_after_processing);
   EXPECT_TRUE(settings->exactly_once);
+}
+
+TEST(Settings, AFileLeavesOnlyItsClientSettingsToTheEnv) {
+  Builder builder;
+  builder.Stream<string, string>("in").To("out");
+  const auto configure = Configurable(builder.Build(), {{"application.id", "app"}});
+  Config file = {{"bootstrap.servers", "kafka:9092"}, {"num.stream.threads", "2"}};
+  EXPECT_TRUE(configure(file).ok());
+  EXPECT_EQ(file, (Config{{"bootstrap.servers", "kafka:9092"}}));
+  file["application.id"] = "a b";
+  EXPECT_THAT(configure(file).status().message(), HasSubstr("application.id \"a b\""));
 }
 
 TEST(Topology, HasJavasGeneratedNames) {
@@ -156,6 +172,14 @@ TEST(Topology, MistakesAreRefusedByName) {
 template <typename F>
 constexpr bool kFilterTakes = requires(KStream<string, int64_t> stream, F f) { stream.Filter(f); };
 static_assert(kFilterTakes<bool (*)(int64_t)> && !kFilterTakes<bool (*)(const string&)>);
+static_assert(!kFilterTakes<string (*)(int64_t)>);
+
+template <typename Initial, typename F>
+constexpr bool kAggregateTakes = requires(GroupedStream<string, double> grouped, Initial initial,
+                                          F f) { grouped.Aggregate(initial, f); };
+static_assert(kAggregateTakes<double, double (*)(double, double)>);
+static_assert(!kAggregateTakes<int, double (*)(double, double)>);
+static_assert(kAggregateTakes<const char*, string (*)(double, const string&)>);
 
 }  // namespace
 }  // namespace ksim::streams

@@ -75,7 +75,8 @@ Topology Everything() {
 
 class Trial {
  public:
-  explicit Trial(uint64_t seed) : sim({.seed = seed}) {
+  explicit Trial(uint64_t seed, const Config& config = {})
+      : sim({.seed = seed}), config_(Merged({{"application.id", "app"}}, config)) {
     for (const auto topics : {absl::MakeConstSpan(kInputs), absl::MakeConstSpan(kSequences),
                               absl::MakeConstSpan(kTables)}) {
       for (const char* topic : topics) sim.CreateTopic(topic, {.partitions = 2});
@@ -87,7 +88,7 @@ class Trial {
   }
 
   Process& Start(const string& name) {
-    return sim.Start(name, AsApplication(Everything(), {{"application.id", "app"}}));
+    return sim.Start(name, AsApplication(Everything(), config_));
   }
 
   // Feeds the rest, with any fault that was injected landing on the way.
@@ -135,6 +136,7 @@ class Trial {
     ++wave_;
   }
 
+  const Config config_;
   int wave_ = 0;
 };
 
@@ -155,18 +157,36 @@ void ExpectNoTrace(const string& what, const std::function<void(Trial&)>& distur
   EXPECT_TRUE(trial.victim->running()) << what;
 }
 
+// Which commits a fault strikes. The first after a pause holds only a record or two.
+constexpr int kCommits[] = {1, 2, 3};
+
 // The requests of a commit, in order.
 void ForEachStep(const std::function<void(const string&, const fault::Match&)>& test) {
   test("a changelog write", fault::Match(Request::kProduce).To("app-numbers-changelog"));
   for (const Request request : {Request::kAddPartitionsToTxn, Request::kAddOffsetsToTxn,
                                 Request::kTxnOffsetCommit, Request::kEndTxn}) {
-    test(string(RequestName(request)), fault::Match(request).Nth(2));
+    for (const int nth : kCommits) {
+      test(absl::StrCat(RequestName(request), " ", nth), fault::Match(request).Nth(nth));
+    }
   }
 }
 
 TEST(ExactlyOnce, EveryOperatorHasResultsWhichNoSeedChanges) {
   EXPECT_EQ(WithoutFaults().size(), std::size(kSequences) + std::size(kTables));
   ExpectNoTrace("nothing", [](Trial&) {});
+}
+
+TEST(ExactlyOnce, TheComparisonCatchesTheRepeatsOfAtLeastOnce) {
+  const Config config = {{"processing.guarantee", "at_least_once"}, {"commit.interval.ms", "100"}};
+  EXPECT_EQ(Trial(2, config).Finish(), WithoutFaults());
+  std::vector<Results> after_kills;
+  for (const int nth : kCommits) {
+    Trial trial(2, config);
+    const fault::Match commit = fault::Match(Request::kOffsetCommit).Nth(nth);
+    trial.sim.Inject(fault::Kill(*trial.victim).Before(commit).RestartAfter(absl::Seconds(1)));
+    after_kills.push_back(trial.Finish());
+  }
+  EXPECT_THAT(after_kills, testing::Contains(testing::Ne(WithoutFaults())));
 }
 
 TEST(ExactlyOnce, AKillAtEachStepOfACommit) {
@@ -184,10 +204,12 @@ TEST(ExactlyOnce, AKillOrALostDiskBetweenKafkasCommitAndTheStores) {
   using Blow = fault::Fault (*)(Process&);
   for (const Blow blow :
        std::initializer_list<Blow>{fault::Kill, fault::LosePower, fault::LoseDisk}) {
-    ExpectNoTrace("a blow", [&](Trial& trial) {
-      trial.sim.Inject(
-          blow(*trial.victim).AtPoint("streams-after-kafka-commit", 2).For(absl::Seconds(1)));
-    });
+    for (const int nth : kCommits) {
+      ExpectNoTrace(absl::StrCat("a blow at commit ", nth), [&](Trial& trial) {
+        trial.sim.Inject(
+            blow(*trial.victim).AtPoint("streams-after-kafka-commit", nth).For(absl::Seconds(1)));
+      });
+    }
   }
 }
 

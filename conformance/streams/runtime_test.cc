@@ -1,11 +1,7 @@
-// The stream runtime on a simulated cluster: its start, its failures, its state and its queries.
-
-#include <stdexcept>
+// The stream runtime on a simulated cluster: its start, its failures and its inputs.
 
 #include "absl/strings/str_cat.h"
-#include "kafka/files.h"
-#include "streams/streams.h"
-#include "testdriver/testdriver.h"
+#include "conformance/streams/runtime_fixture.h"
 
 namespace ksim::streams {
 namespace {
@@ -20,95 +16,6 @@ using testing::IsEmpty;
 using testing::Not;
 using testing::SizeIs;
 using testing::UnorderedElementsAre;
-using Rows = KeyValueStore<string, string>;
-
-constexpr const char* kStateDirectory = "/tmp/ksim-streams/app";
-
-// Copies `in` to `out`, and fails on the value "bad".
-Topology Copier() {
-  Builder builder;
-  builder.Stream<string, string>("in")
-      .Peek([](const string& value) {
-        if (value == "bad") throw std::runtime_error("a bad value");
-      })
-      .Named("check")
-      .To("out");
-  return builder.Build();
-}
-
-// Keeps `in` in the store "rows".
-Topology Keeper() {
-  Builder builder;
-  builder.Table<string, string>("in", {}, {.name = "rows"}).ToStream().To("out");
-  return builder.Build();
-}
-
-Topology Joiner(const string& table = "table") {
-  Builder builder;
-  builder.Stream<string, string>("in")
-      .LeftJoin(builder.Table<string, string>(table, {}, {.name = "rows"}),
-                [](const string& left, const std::optional<string>& right) {
-                  return left + "|" + right.value_or("null");
-                })
-      .To("out");
-  return builder.Build();
-}
-
-class RuntimeTest : public ClusterTest {
- protected:
-  explicit RuntimeTest(const SimulationOptions& options = {}, int32_t partitions = 1)
-      : ClusterTest(options),
-        in(sim.CreateTopic("in", {partitions})),
-        out(sim.CreateTopic("out", {partitions})) {}
-
-  // Also makes `instances[name]` its latest life.
-  Process& Start(const Topology& topology, const Config& config = {}, Hooks hooks = {},
-                 const string& name = "one") {
-    hooks.on_state_change = [this](State, State to) { states.push_back(to); };
-    return sim.Start(name, [=, this](Env& env) -> absl::Status {
-      KSIM_ASSIGN_OR_RETURN(
-          KafkaStreams streams,
-          KafkaStreams::Start(env, topology, Merged({{"application.id", "app"}}, config), hooks));
-      instances[name] = &streams;
-      return streams.Wait();
-    });
-  }
-
-  absl::Status Ending(Process& process) {
-    sim.RunFor(absl::Milliseconds(1));
-    sim.RunUntil([&] { return !process.running(); });
-    return process.status();
-  }
-
-  // "key=value " for each row that the process has.
-  string RowsOf(Process& process) {
-    string rows;
-    const auto read = [&](const Rows& store) {
-      for (const auto& entry : store.Range()) rows += entry.key + "=" + entry.value + " ";
-    };
-    EXPECT_THAT(
-        sim.Call(process,
-                 [&](Env&) { return instances[process.name()]->Query<Rows>("rows", read); }),
-        IsOk());
-    return rows;
-  }
-
-  void Admin(const std::function<absl::Status(ksim::Admin&)>& action) {
-    EXPECT_THAT(sim.Run([&](Env& env) { return action(*env.NewAdmin().value()); }), IsOk());
-  }
-
-  // Changes the disk of a process that is running, then kills it and starts it again.
-  void RestartAfter(Process& process, const std::function<absl::Status(FileSystem&)>& damage) {
-    EXPECT_THAT(sim.Call(process, [&](Env& env) { return damage(env.files()); }), IsOk());
-    process.Kill();
-    process.Restart();
-  }
-
-  Topic in;
-  Topic out;
-  std::map<string, KafkaStreams*> instances;
-  std::vector<State> states;
-};
 
 TEST_F(RuntimeTest, RefusesAMissingSourceByName) {
   sim.CreateTopic("table");
@@ -171,12 +78,48 @@ TEST_F(RuntimeTest, AChangedTopologyIsRefusedIfItWouldLoseState) {
               FailsWith("it had the store KSTREAM-AGGREGATE-STATE-STORE-0000000001"));
 }
 
-TEST_F(RuntimeTest, RefusesAnInstanceWithAnotherLead) {
-  sim.CreateTopic("a-table");
+TEST_F(RuntimeTest, ARenamedStoreDrawsAWarning) {
+  Process& counter = Start(Counter(false, "counts"));
+  sim.Settle();
+  EXPECT_THAT(sim.Stop(counter), IsOk());
+  Start(Counter(false, "totals"), {}, {}, "two");
+  sim.Settle();
+  EXPECT_THAT(sim.history(), Logged("the topology no longer has the store counts"));
+}
+
+TEST_F(RuntimeTest, RefusesStoredWindowsOfAnotherSize) {
+  const auto windows = [](absl::Duration size) {
+    Builder builder;
+    builder.Stream<string, string>("in").GroupByKey().WindowedBy(TimeWindows{size}).Count({"n"});
+    return builder.Build();
+  };
+  Start(windows(absl::Seconds(1)));
+  sim.Settle();
+  EXPECT_THAT(Ending(Start(windows(absl::Seconds(5)), {}, {}, "two")),
+              FailsWith("the window size of store n was 1000 ms and is now 5000 ms"));
+}
+
+TEST_F(RuntimeTest, AJoinCanBeAddedWhateverItsTopicIsCalled) {
+  sim.CreateTopic("a-table").Produce({{"k", "row"}});
+  Process& copier = Start(Copier());
+  in.Produce({{"k", "before"}});
+  sim.Settle();
+  Start(Joiner("a-table"), {}, {}, "two");
+  sim.Settle();
+  EXPECT_THAT(sim.Stop(copier), IsOk());
+  in.Produce({{"k", "after"}});
+  sim.Settle();
+  EXPECT_THAT(out.Values(), ElementsAre("before", "after|row"));
+}
+
+TEST_F(RuntimeTest, RefusesAnInstanceThatNeedsAnotherLead) {
+  sim.CreateTopic("wider", {.partitions = 2});
   Start(Copier());
   sim.Settle();
-  EXPECT_THAT(Ending(Start(Joiner("a-table"), {}, {}, "two")),
-              FailsWith("the lead topic of in was in and is now a-table"));
+  Builder builder;
+  builder.StreamOfAll<string, string>({"in", "wider"}).To("out");
+  EXPECT_THAT(Ending(Start(builder.Build(), {}, {}, "two")),
+              FailsWith("the lead topic of in was in and is now wider"));
 }
 
 TEST_F(RuntimeTest, GivesUpOnBrokersThatNeverAnswer) {
@@ -326,6 +269,19 @@ TEST_F(RuntimeTest, AFullQueuePausesItsInputAndLosesNothing) {
   EXPECT_THAT(out.Values(), SizeIs(50));
 }
 
+TEST_F(RuntimeTest, ASlowBrokerStopsTheReadingOfInput) {
+  in.Produce(std::vector<TestRecord>(2000, {"k", string(1000, 'x')}));
+  auto& slow = sim.Inject(fault::Hold(fault::Match(Request::kProduce).To("out")));
+  Start(Copier(), {{"producer.buffer.memory", "102400"}, {"max.poll.records", "50"}});
+  sim.RunUntil([&] { return slow.fired(); });
+  sim.RunFor(absl::Seconds(5));
+  EXPECT_THAT(sim.history().DeliveryCounts({"in", 0}), SizeIs(testing::Le(200)));
+  slow.Heal();
+  sim.Settle();
+  EXPECT_THAT(out.Values(), SizeIs(2000));
+  EXPECT_GE(instances["one"]->Metrics().at("commit-time-ms-total"), 1);
+}
+
 TEST_F(RuntimeTest, AJoinThatIdlesForThirtyDaysRestartsWithoutRepeats) {
   sim.CreateTopic("a-table").Produce({{"k", "row"}});
   in.Produce({{"k", "v"}});
@@ -341,197 +297,6 @@ TEST_F(RuntimeTest, AJoinThatIdlesForThirtyDaysRestartsWithoutRepeats) {
   sim.RunFor(absl::Hours(1));
   EXPECT_EQ(states.back(), State::kRunning);
   EXPECT_THAT(sim.history(), Redelivered("in", {}));
-}
-
-TEST_F(RuntimeTest, AGlobalTableIsLoadedFirstAndThenFollowed) {
-  const Topic names = sim.CreateTopic("names", {.partitions = 3});
-  names.Produce({{"a", "Ada"}, {"b", "Bob"}});
-  in.Produce({{"1", "a"}, {"2", "b"}});
-  Builder builder;
-  builder.Stream<string, string>("in")
-      .Join(
-          builder.GlobalTable<string, string>("names", "rows"), [](const string& id) { return id; },
-          [](const string&, const string& name) { return name; })
-      .To("out");
-  Process& joiner = Start(builder.Build());
-  sim.Settle();
-  names.Produce({{"a", "Alan"}, {"b", std::nullopt}});
-  sim.Settle();
-  joiner.Kill();
-  joiner.Restart();
-  in.Produce({{"3", "a"}, {"4", "b"}});
-  sim.Settle();
-  EXPECT_THAT(out.Values(), ElementsAre("Ada", "Bob", "Alan"));
-  EXPECT_EQ(RowsOf(joiner), "a=Alan ");
-  EXPECT_EQ(instances["one"]->Metrics().at("restore-total"), 0);
-}
-
-TEST_F(RuntimeTest, QueriesSeeOnlyWhatIsCommitted) {
-  Process& keeper = Start(Keeper());
-  in.Produce({{"a", "1"}});
-  sim.Settle();
-  auto& held = sim.Inject(fault::Hold(Request::kEndTxn));
-  in.Produce({{"a", "2"}});
-  sim.RunUntil([&] { return held.fired(); });
-  EXPECT_EQ(RowsOf(keeper), "a=1 ");
-  held.Heal();
-  sim.Settle();
-  EXPECT_EQ(RowsOf(keeper), "a=2 ");
-
-  EXPECT_THAT(instances["one"]->Query<Rows>("row", [](const Rows&) {}), FailsWith("\"rows\""));
-}
-
-TEST_F(RuntimeTest, ACrashReplaysOnlyTheChangelogsTail) {
-  Process& keeper = Start(Keeper());
-  in.Produce({{"a", "1"}, {"b", "1"}, {"c", "1"}});
-  sim.Settle();
-  sim.Inject(fault::Kill(keeper).After(Request::kEndTxn).RestartAfter(absl::Seconds(1)));
-  in.Produce({{"a", "2"}});
-  sim.Settle();
-  EXPECT_EQ(RowsOf(keeper), "a=2 b=1 c=1 ");
-  EXPECT_EQ(instances["one"]->Metrics().at("restore-total"), 1);
-}
-
-TEST_F(RuntimeTest, ADamagedStateDirectoryIsRebuilt) {
-  Process& keeper = Start(Keeper());
-  in.Produce({{"a", "1"}});
-  sim.Settle();
-  for (const string file : {"/rocksdb/CURRENT", "/instance.properties"}) {
-    RestartAfter(keeper,
-                 [&](FileSystem& files) { return files.WriteAll(kStateDirectory + file, "junk"); });
-    sim.Settle();
-    EXPECT_EQ(RowsOf(keeper), "a=1 ");
-    EXPECT_EQ(instances["one"]->Metrics().at("restore-total"), 1) << file;
-  }
-  EXPECT_THAT(sim.history(), Logged("rebuilding state directory"));
-}
-
-TEST_F(RuntimeTest, LargeStateIsFlushedAndDamageFoundWhileRunningIsMended) {
-  constexpr int kRows = 48;  // Three memtables' worth.
-  Builder builder;
-  builder.Stream<string, string>("in").GroupByKey().Aggregate(
-      string(), [](const string&, const string& row) { return row + string(900'000, 'x'); },
-      {.name = "rows"});
-  Process& keeper = Start(builder.Build());
-  for (int row = 0; row < kRows; ++row) {
-    in.Produce({{absl::StrCat(row), ""}});
-    sim.RunFor(absl::Milliseconds(200));
-  }
-  int tables = 0;
-  RestartAfter(keeper, [&](FileSystem& files) -> absl::Status {
-    const string folder = absl::StrCat(kStateDirectory, "/rocksdb/");
-    KSIM_ASSIGN_OR_RETURN(const std::vector<string> names, files.List(folder));
-    for (const string& name : names) {
-      if (!name.ends_with(".sst")) continue;
-      string bytes = files.ReadAll(folder + name).value();
-      for (size_t at = bytes.size() / 8; at < bytes.size() / 2; at += 64) bytes[at] ^= 1;
-      KSIM_RETURN_IF_ERROR(files.WriteAll(folder + name, bytes));
-      ++tables;
-    }
-    return absl::OkStatus();
-  });
-  EXPECT_GE(tables, 2);
-  std::vector<TestRecord> again;
-  again.reserve(kRows);
-  for (int row = 0; row < kRows; ++row) again.push_back({absl::StrCat(row), ""});
-  in.Produce(again);
-  EXPECT_THAT(Ending(keeper), FailsWith("the state directory is damaged"));
-  keeper.Restart();
-  // The rows are whole again, and so too large for their changelog once they have doubled.
-  EXPECT_THAT(Ending(keeper), FailsWith("MESSAGE_TOO_LARGE"));
-  EXPECT_THAT(sim.history(), Logged("restored 48 records"));
-}
-
-TEST_F(RuntimeTest, AStateDirectoryIsLockedAndVersioned) {
-  Process& keeper = Start(Keeper());
-  sim.Settle();
-  EXPECT_THAT(sim.Call(keeper, AsApplication(Keeper(), {{"application.id", "app"}})),
-              FailsWith("another instance is using it"));
-  RestartAfter(keeper, [](FileSystem& files) {
-    return files.WriteAll(absl::StrCat(kStateDirectory, "/instance.properties"), "version=2");
-  });
-  EXPECT_THAT(Ending(keeper), FailsWith("it has format version 2"));
-}
-
-TEST_F(RuntimeTest, StateThatMayHaveMissedATombstoneIsRebuilt) {
-  const Config config = {{"topic.delete.retention.ms", "60000"},
-                         {"topic.segment.ms", "1000"},
-                         {"topic.min.cleanable.dirty.ratio", "0"}};
-  Process& first = Start(Keeper(), config);
-  in.Produce({{"gone", "1"}});
-  sim.Settle();
-  EXPECT_THAT(sim.Stop(first), IsOk());
-  Process& second = Start(Keeper(), config, {}, "two");
-  in.Produce({{"gone", std::nullopt}});
-  for (int minute = 0; minute < 4; ++minute) {
-    sim.RunFor(absl::Minutes(1));
-    in.Produce({{"other", "1"}});
-  }
-  sim.Settle();
-  EXPECT_THAT(sim.Stop(second), IsOk());
-  ASSERT_THAT(sim.topic("app-rows-changelog").Records(), Each(IsRecord("other", "1")));
-  first.Restart();
-  sim.Settle();
-  EXPECT_EQ(RowsOf(first), "other=1 ");
-}
-
-class PartitionedTest : public RuntimeTest {
- protected:
-  PartitionedTest() : RuntimeTest({}, 4) {}
-
-  void WriteToEachPartition(const string& value) {
-    for (int32_t i = 0; i < 4; ++i)
-      in.Produce({{.key = absl::StrCat(i), .value = value, .partition = i}});
-  }
-};
-
-TEST_F(PartitionedTest, ThreadsShareTasksUnderEveryGroupProtocol) {
-  int round = 0;
-  for (const Config& protocol : {Config{}, Config{{"partition.assignment.strategy", "range"}},
-                                 Config{{"group.protocol", "consumer"}}}) {
-    const string value = absl::StrCat(++round);
-    Process& keeper = Start(Keeper(), Merged({{"num.stream.threads", "3"}}, protocol), {}, value);
-    WriteToEachPartition(value);
-    sim.Settle();
-    EXPECT_EQ(RowsOf(keeper),
-              absl::StrCat("0=", value, " 1=", value, " 2=", value, " 3=", value, " "));
-    EXPECT_THAT(sim.Stop(keeper), IsOk());
-  }
-  EXPECT_THAT(out.Values(), SizeIs(12));
-}
-
-TEST_F(PartitionedTest, RunningTasksGoOnWhileOthersAreRestored) {
-  Process& stays = Start(Keeper());
-  Process& leaves = Start(Keeper(), {}, {}, "two");
-  WriteToEachPartition("old");
-  sim.Settle();
-  sim.RunFor(absl::Minutes(21));  // Any state that it once had for the other's tasks is deleted.
-  auto& held =
-      sim.Inject(fault::Hold(fault::Match(Request::kFetch).From(stays).To("app-rows-changelog")));
-  EXPECT_THAT(sim.Stop(leaves), IsOk());
-  sim.RunUntil([&] { return held.fired(); });
-  WriteToEachPartition("new");
-  sim.RunFor(absl::Seconds(5));
-  EXPECT_EQ(instances["one"]->state(), State::kRebalancing);
-  EXPECT_THAT(out.Values(), Contains("new").Times(testing::Ge(2)));
-  EXPECT_THAT(instances["one"]->Query<Rows>("rows", [](const Rows&) {}), FailsWith("REBALANCING"));
-  held.Heal();
-  sim.Settle();
-  EXPECT_EQ(RowsOf(stays), "0=new 1=new 2=new 3=new ");
-}
-
-TEST_F(PartitionedTest, StateOfTasksThatHaveLeftIsDeletedInTime) {
-  Process& stays = Start(Keeper());
-  WriteToEachPartition("v");
-  sim.Settle();
-  for (const int minutes : {1, 21}) {
-    Process& visitor = Start(Keeper(), {}, {}, absl::StrCat("visitor", minutes));
-    sim.RunFor(absl::Minutes(minutes));
-    EXPECT_THAT(sim.Stop(visitor), IsOk());
-    sim.Settle();
-    EXPECT_EQ(RowsOf(stays), "0=v 1=v 2=v 3=v ");
-    EXPECT_EQ(instances["one"]->Metrics().at("restore-total"), minutes == 1 ? 0 : 2);
-  }
 }
 
 TEST_F(RuntimeTest, CreatesInternalTopicsAsJavaDoesAndPurgesThem) {

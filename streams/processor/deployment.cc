@@ -61,12 +61,14 @@ ProducerRecord DeadLetter(std::string_view topic, const BadRecord& bad) {
 
 std::map<std::string, int64_t> Counters::Snapshot() const {
   return {{"active-tasks", tasks},
+          {"commit-time-ms-total", commit_microseconds / 1000},
           {"commit-total", commits},
           {"dead-letters-total", dead_letters},
           {"dropped-records-total", dropped},
           {"failed-stream-threads-total", failed_threads},
           {"process-total", processed},
           {"punctuate-total", punctuations},
+          {"restore-remaining-records", restore_remaining},
           {"restore-total", restored},
           {"rollback-total", rollbacks}};
 }

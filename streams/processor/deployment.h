@@ -38,7 +38,9 @@ struct Counters {
   std::atomic<int64_t> dead_letters = 0;
   std::atomic<int64_t> punctuations = 0;
   std::atomic<int64_t> commits = 0;
+  std::atomic<int64_t> commit_microseconds = 0;
   std::atomic<int64_t> restored = 0;
+  std::atomic<int64_t> restore_remaining = 0;
   std::atomic<int64_t> rollbacks = 0;
   std::atomic<int64_t> failed_threads = 0;
   std::atomic<int64_t> tasks = 0;

@@ -271,6 +271,16 @@ Application AsApplication(Topology topology, Config config, Hooks hooks) {
           hooks = std::move(hooks)](Env& env) { return Run(env, topology, config, hooks); };
 }
 
+ConfigurableApplication Configurable(Topology topology, Config defaults, Hooks hooks) {
+  return [topology = std::move(topology), defaults = std::move(defaults),
+          hooks = std::move(hooks)](Config& file) -> absl::StatusOr<Application> {
+    KSIM_RETURN_IF_ERROR(topology.status());
+    const Config config = Merged(defaults, file);
+    KSIM_ASSIGN_OR_RETURN(file, ClientConfig(config));
+    return AsApplication(topology, config, hooks);
+  };
+}
+
 absl::StatusOr<Config> ClientConfig(const Config& config) {
   KSIM_ASSIGN_OR_RETURN(internal::Settings settings, internal::CheckSettings(config));
   return std::move(settings.common);

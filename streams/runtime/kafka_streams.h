@@ -76,6 +76,10 @@ class KafkaStreams {
 absl::Status Run(Env& env, Topology topology, const Config& config, Hooks hooks = {});
 Application AsApplication(Topology topology, Config config, Hooks hooks = {});
 
+// For live::Main: the application, with a properties file's settings laid over `defaults`.
+using ConfigurableApplication = std::function<absl::StatusOr<Application>(Config& file)>;
+ConfigurableApplication Configurable(Topology topology, Config defaults, Hooks hooks = {});
+
 // Checks a stream application's settings, and returns those that are for every client, as a live
 // Env takes them.
 absl::StatusOr<Config> ClientConfig(const Config& config);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace ksim::streams::internal {
 namespace {
@@ -16,24 +17,57 @@ Config ManifestOf(const Deployment& deployment) {
     manifest["lead/" + topic] = deployment.layout.leads[source.subtopology];
   }
   const Graph& graph = deployment.topology.graph();
-  for (const auto& [name, store] : graph.stores) manifest["store/" + name] = KindName(store.kind);
+  for (const auto& [name, store] : graph.stores) {
+    manifest["store/" + name] = KindName(store.kind);
+    // A join's store holds records by their timestamps, so its window may change.
+    if (store.kind == StoreKind::kWindow && !store.duplicates) {
+      manifest["window/" + name] = absl::StrCat(store.window_size, " ms");
+    }
+  }
   for (const auto& [name, topic] : graph.repartitions) manifest["repartition/" + name] = "";
   return manifest;
 }
 
+// "store/counts" gives "store" and "counts".
+std::pair<std::string_view, std::string_view> KindAndName(std::string_view key) {
+  return absl::StrSplit(key, absl::MaxSplits('/', 1));
+}
+
+// Any source with the most partitions can lead, so one that has led goes on when others are added.
+void KeepRecordedLeads(const Config& recorded, Layout& layout) {
+  for (const auto& [topic, source] : layout.sources) {
+    const auto lead = recorded.find("lead/" + topic);
+    if (lead != recorded.end() && lead->second == topic &&
+        source.partitions == layout.TaskCount(source.subtopology)) {
+      layout.leads[source.subtopology] = topic;
+    }
+  }
+}
+
+// Dropping a named store is the user's right, but it is also what a renaming by mistake looks like.
+void WarnOfDroppedStores(Deployment& deployment, const Config& recorded, const Config& proposed) {
+  for (const auto& [key, value] : recorded) {
+    const auto [kind, name] = KindAndName(key);
+    if (kind != "store" || proposed.contains(key)) continue;
+    deployment.env.Log(Severity::kWarning,
+                       absl::StrCat("the topology no longer has the store ", name,
+                                    ", and no other store takes over its state"));
+  }
+}
+
 absl::Status CheckCompatible(const Config& recorded, const Config& proposed) {
   for (const auto& [key, value] : recorded) {
-    const std::string_view kind = std::string_view(key).substr(0, key.find('/'));
-    const std::string_view name = std::string_view(key).substr(key.find('/') + 1);
+    const auto [kind, name] = KindAndName(key);
     const auto now = proposed.find(key);
     if (now == proposed.end() && kind != "lead" && Graph::IsGenerated(name)) {
       return absl::FailedPreconditionError(absl::StrCat(
           "it had the ", kind, " ", name, ", whose generated name has now shifted or gone"));
     }
     if (now == proposed.end() || now->second == value) continue;
-    const std::string subject = kind == "lead"    ? absl::StrCat("the lead topic of ", name)
-                                : kind == "store" ? absl::StrCat("the kind of store ", name)
-                                                  : "the version of its manifest";
+    const std::string subject = kind == "lead"     ? absl::StrCat("the lead topic of ", name)
+                                : kind == "store"  ? absl::StrCat("the kind of store ", name)
+                                : kind == "window" ? absl::StrCat("the window size of store ", name)
+                                                   : "the version of its manifest";
     return absl::FailedPreconditionError(
         absl::StrCat(subject, " was ", value, " and is now ", now->second));
   }
@@ -111,12 +145,14 @@ TopicOptions ManifestTopicOptions(const Settings& settings) {
 }
 
 absl::Status AgreeOnManifest(Deployment& deployment, Admin& admin) {
-  const Config proposed = ManifestOf(deployment);
   ManifestReader reader(deployment.env, deployment.settings);
   KSIM_RETURN_IF_ERROR(reader.ReadAll(admin));
+  KeepRecordedLeads(reader.recorded(), deployment.layout);
+  const Config proposed = ManifestOf(deployment);
 
   if (CheckCompatible(reader.recorded(), proposed).ok() &&
       !std::ranges::includes(reader.recorded(), proposed)) {
+    WarnOfDroppedStores(deployment, reader.recorded(), proposed);
     const std::string text = absl::StrJoin(proposed, "\n", absl::PairFormatter("="));
     KSIM_ASSIGN_OR_RETURN(const Delivery delivery, Append(deployment, text));
     KSIM_RETURN_IF_ERROR(reader.ReadTo(delivery.offset));
@@ -142,10 +178,10 @@ absl::Status Reset(Env& env, const Settings& settings) {
   ManifestReader reader(env, settings);
   KSIM_RETURN_IF_ERROR(reader.ReadAll(*admin));
   for (const auto& [key, value] : reader.recorded()) {
-    const std::string_view name = std::string_view(key).substr(key.find('/') + 1);
-    const std::string topic = key.starts_with("store/")         ? ChangelogTopic(settings, name)
-                              : key.starts_with("repartition/") ? InternalTopic(settings, name)
-                                                                : "";
+    const auto [kind, name] = KindAndName(key);
+    const std::string topic = kind == "store"         ? ChangelogTopic(settings, name)
+                              : kind == "repartition" ? InternalTopic(settings, name)
+                                                      : "";
     if (std::ranges::binary_search(existing, topic))
       KSIM_RETURN_IF_ERROR(admin->DeleteTopic(topic));
   }

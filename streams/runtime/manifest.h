@@ -4,6 +4,7 @@
 //   version=1
 //   lead/TOPIC=LEAD      the topic whose partitions decide who reads this one
 //   store/NAME=KIND
+//   window/NAME=SIZE     of a window store, whose keys hold only the start
 //   repartition/NAME=
 //
 // Two instances with different leads would both read a sibling topic, and no broker would notice.
@@ -22,7 +23,8 @@ namespace ksim::streams::internal {
 std::string ManifestTopic(const Settings& settings);
 TopicOptions ManifestTopicOptions(const Settings& settings);
 
-// Records what is new in this topology, or refuses it with FailedPrecondition.
+// Records what is new in this topology, or refuses it with FailedPrecondition. May change the
+// layout's leads to those that are recorded.
 absl::Status AgreeOnManifest(Deployment& deployment, Admin& admin);
 
 // Deletes the group, the internal topics that the manifest lists, and the state directory.

@@ -9,7 +9,8 @@
 namespace ksim::streams::internal {
 namespace {
 
-constexpr size_t kBatchBytes = 4 << 20;
+// For all the stores that are being restored together.
+constexpr size_t kBatchBytes = 8 << 20;
 constexpr Millis kCheckpointRefreshMs = 3'600'000;
 
 bool AllAtLeast(const std::vector<Offset>& offsets, const std::vector<Offset>& bounds) {
@@ -129,6 +130,7 @@ absl::Status Restorer::Step(absl::Duration timeout) {
     KSIM_RETURN_IF_ERROR(Caught([&] {
       Apply(*records);
       for (Reading& reading : readings_) CheckProgress(reading);
+      CommitIfBatchIsFull();
     }));
     if (readings_.front().follow) {
       Offset sum = 0;
@@ -140,7 +142,25 @@ absl::Status Restorer::Step(absl::Duration timeout) {
                  }) > 0;
   }
   if (!busy()) consumer_.reset();
+  ReportRemaining();
   return absl::OkStatus();
+}
+
+void Restorer::ReportRemaining() {
+  Offset remaining = 0;
+  for (const Reading& reading : readings_) {
+    for (size_t i = 0; i < reading.goals.size(); ++i) {
+      remaining += std::max<Offset>(reading.goals[i] - reading.store->checkpoint().offsets[i], 0);
+    }
+  }
+  deployment_.counters.restore_remaining += remaining - std::exchange(remaining_, remaining);
+}
+
+void Restorer::CommitIfBatchIsFull() {
+  size_t bytes = 0;
+  for (const Reading& reading : readings_) bytes += reading.store->uncommitted_bytes();
+  if (bytes < kBatchBytes) return;
+  for (const Reading& reading : readings_) reading.store->Commit();
 }
 
 void Restorer::Apply(const std::vector<Record>& records) {
@@ -170,10 +190,7 @@ void Restorer::CheckProgress(Reading& reading) {
     checkpoint.offsets[i] =
         consumer_->Position(reading.partitions[i]).value_or(checkpoint.offsets[i]);
   }
-  if (!AllAtLeast(checkpoint.offsets, reading.goals)) {
-    if (store.uncommitted_bytes() >= kBatchBytes) store.Commit();
-    return;
-  }
+  if (!AllAtLeast(checkpoint.offsets, reading.goals)) return;
   const Millis now = ToMillis(deployment_.env.Now());
   if (std::exchange(reading.behind, false)) {
     deployment_.env.Log(

@@ -26,6 +26,8 @@ class Restorer {
 
   Restorer(Deployment& deployment, const RestorableTopics& topics)
       : deployment_(deployment), topics_(topics) {}
+  Restorer(const Restorer&) = delete;
+  ~Restorer() { deployment_.counters.restore_remaining -= remaining_; }
 
   // Wipes the stores whose checkpoints cannot be trusted. Each job's goal is its topic's end now.
   absl::Status Begin(std::vector<Job> jobs, Admin& admin);
@@ -48,6 +50,8 @@ class Restorer {
   absl::Status AssignReadings();
   void Apply(const std::vector<Record>& records);
   void CheckProgress(Reading& reading);
+  void CommitIfBatchIsFull();
+  void ReportRemaining();
 
   Deployment& deployment_;
   const RestorableTopics& topics_;
@@ -56,6 +60,7 @@ class Restorer {
   std::map<TopicPartition, Reading*> by_partition_;
   bool reassign_ = false;
   std::vector<TopicPartition> unsought_;
+  Offset remaining_ = 0;  // Its share of the instance's gauge.
 };
 
 }  // namespace ksim::streams::internal

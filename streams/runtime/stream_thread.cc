@@ -196,7 +196,8 @@ absl::Status StreamThread::CommitIfDue() {
 }
 
 absl::Status StreamThread::Commit(bool everything) {
-  if (everything) next_full_commit_ = env_.Uptime() + kFullCommitInterval;
+  const absl::Duration entered = env_.Uptime();
+  if (everything) next_full_commit_ = entered + kFullCommitInterval;
   std::vector<Task*> tasks;
   Offsets offsets;
   for (Task* task : tasks_->running()) {
@@ -231,6 +232,7 @@ absl::Status StreamThread::Commit(bool everything) {
     }
   }
   ++deployment_.counters.commits;
+  deployment_.counters.commit_microseconds += absl::ToInt64Microseconds(env_.Uptime() - entered);
   topic_missing_since_.reset();
   next_commit_ = env_.Uptime() + settings_.commit_interval;
   return absl::OkStatus();
