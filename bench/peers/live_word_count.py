@@ -21,10 +21,14 @@ from process_usage import cpu_seconds, peak_mib
 INPUT, OUTPUT, PARTITIONS = "streams-plaintext-input", "streams-wordcount-output", 4
 
 
-def fill_input(broker: str, lines: int) -> collections.Counter[str]:
+def create_topics(broker: str, topics: list[str]) -> None:
     admin = AdminClient({"bootstrap.servers": broker})
-    for created in admin.create_topics([NewTopic(t, PARTITIONS) for t in (INPUT, OUTPUT)]).values():
+    for created in admin.create_topics([NewTopic(topic, PARTITIONS) for topic in topics]).values():
         created.result()
+
+
+def fill_input(broker: str, lines: int) -> collections.Counter[str]:
+    create_topics(broker, [INPUT, OUTPUT])
     counts = collections.Counter[str]()
     producer = Producer({"bootstrap.servers": broker, "enable.idempotence": True,
                          "queue.buffering.max.messages": lines})
