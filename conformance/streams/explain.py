@@ -46,7 +46,7 @@ def is_explained(case: Json, theirs: Json, ours: Json) -> bool:
             probe = f"probe.{node['id']}"
             their_rows, our_rows = their_step.get(probe, []), our_step.get(probe, [])
             if their_rows != our_rows:
-                return without_repeats(their_rows) == our_rows
+                return bool(without_repeats(their_rows) == our_rows)
         if their_step != our_step and case.get("compare") != "latest":
             return False
     return False

@@ -57,8 +57,8 @@ class Compiler:
 
 def main() -> int:
     compiler, text = Compiler(), (ROOT / SOURCE).read_text()
-    print(f"optimised: {compiler.cpu_seconds(text):.1f} CPU-seconds")
-    print(f"at -O0: {compiler.cpu_seconds(text, '-O0', '-U_FORTIFY_SOURCE'):.1f} CPU-seconds")
+    for level in ("-O0", "-O2"):
+        print(f"at {level}: {compiler.cpu_seconds(text, level):.1f} CPU-seconds")
     short = True
     for name, (right, wrong) in MISTAKES.items():
         complaint = compiler.run(text.replace(right, wrong), "-fsyntax-only").stderr
