@@ -44,7 +44,7 @@ std::optional<std::string> RunCommand(const std::vector<std::string>& words) {
   const std::string line = absl::StrJoin(words, " ", [](std::string* out, const std::string& word) {
     absl::StrAppend(out, "'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
   });
-  FILE* output = popen(("timeout 180 " + line).c_str(), "r");  // NOLINT(bugprone-command-processor)
+  FILE* output = popen(("timeout 90 " + line).c_str(), "r");  // NOLINT(bugprone-command-processor)
   if (output == nullptr) return std::nullopt;
   std::string printed;
   for (int letter = 0; (letter = fgetc(output)) != EOF;) printed += static_cast<char>(letter);

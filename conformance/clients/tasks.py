@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Callable
+from typing import TypeVar
 
+T = TypeVar("T")
 TOPICS = ["plain", "atomic"]
 TENS = [range(first, first + 10) for first in range(0, 60, 10)]
 
@@ -22,6 +24,6 @@ class Seen:
         return len(self._lines) >= 120
 
 
-def run[T](*tasks: Callable[[str], T]) -> T:
+def run(*tasks: Callable[[str], T]) -> T:
     task, servers = sys.argv[-2:]
     return {each.__name__: each for each in tasks}[task](servers)

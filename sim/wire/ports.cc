@@ -1,5 +1,8 @@
 #include "sim/wire/ports.h"
 
+#include <fcntl.h>
+#include <sys/socket.h>
+
 #include <chrono>
 #include <deque>
 #include <future>
@@ -34,6 +37,16 @@ using boost::system::error_code;
 constexpr Time kLongestWait = 20ms;
 constexpr Time kPauseWhenOutOfFiles = 100ms;
 constexpr int kHighestPort = 65535;
+
+// A test may start its clients as child processes, which must not keep our sockets open.
+void KeepFromChildren(int descriptor) { fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
+
+// Closing alone would not reach a copy that a child holds between fork and exec.
+template <typename AnySocket>
+void Shut(AnySocket& socket) {
+  if (socket.is_open()) shutdown(socket.native_handle(), SHUT_RDWR);
+  socket = AnySocket(socket.get_executor());
+}
 
 // Waits for sockets in place of letting the clock jump.
 class WallClock final : public Pacer {
@@ -104,8 +117,7 @@ class Session final : public Conversation::Peer, public std::enable_shared_from_
       shared_.options.log(
           absl::StrCat("closed a connection from ", client_.name(), ": ", complaint));
     const auto self = shared_from_this();
-    error_code ignored;
-    std::ignore = socket_.close(ignored);
+    Shut(socket_);
     conversation_.reset();
     shared_.sessions.erase(self);
   }
@@ -169,7 +181,7 @@ class Listener {
 
   void Close() {
     listening_ = false;
-    acceptor_ = Acceptor(acceptor_.get_executor());
+    Shut(acceptor_);
   }
 
   // Returns what went wrong, or nothing.
@@ -180,7 +192,9 @@ class Listener {
     retry_.Cancel();
     try {
       if (!acceptor_.is_open() || !listens) {
-        acceptor_ = Acceptor(acceptor_.get_executor(), endpoint_.protocol());
+        Shut(acceptor_);
+acceptor_.open(endpoint_.protocol());
+KeepFromChildren(acceptor_.native_handle());
         acceptor_.set_option(Acceptor::reuse_address(true));
         acceptor_.bind(endpoint_);
         endpoint_ = acceptor_.local_endpoint();
@@ -201,7 +215,8 @@ class Listener {
       if (error == asio::error::operation_aborted || !listening_) return;
       shared_.clock.CatchUp();
       if (error) return Pause(error);
-      error_code gone;  // The first read will tell.
+      KeepFromChildren(socket.native_handle());
+error_code gone;  // The first read will tell.
       std::ignore = socket.set_option(Tcp::no_delay(true), gone);
       std::ignore = socket.non_blocking(true, gone);
       shared_.sessions.insert(
