@@ -61,7 +61,8 @@ TEST_F(PortsTest, ADeadBrokerClosesItsConnectionsAndRefusesNewOnes) {
     const auto before = Connect();
     ASSERT_TRUE(Answers(*before));
     // A child process must not keep the broker's sockets alive.
-    const std::unique_ptr<FILE, int (*)(FILE*)> child(popen("cat", "w"), pclose);  // NOLINT(bugprone-command-processor)
+    const std::unique_ptr<FILE, int (*)(FILE*)> child(
+        popen("cat", "w"), pclose);  // NOLINT(bugprone-command-processor)
     ports.Do([&] { sim.broker(1).Crash(); });
     EXPECT_FALSE(before->ReadFrame());
     EXPECT_EQ(Connect(), nullptr);

@@ -193,8 +193,8 @@ class Listener {
     try {
       if (!acceptor_.is_open() || !listens) {
         Shut(acceptor_);
-acceptor_.open(endpoint_.protocol());
-KeepFromChildren(acceptor_.native_handle());
+        acceptor_.open(endpoint_.protocol());
+        KeepFromChildren(acceptor_.native_handle());
         acceptor_.set_option(Acceptor::reuse_address(true));
         acceptor_.bind(endpoint_);
         endpoint_ = acceptor_.local_endpoint();
@@ -216,7 +216,7 @@ KeepFromChildren(acceptor_.native_handle());
       shared_.clock.CatchUp();
       if (error) return Pause(error);
       KeepFromChildren(socket.native_handle());
-error_code gone;  // The first read will tell.
+      error_code gone;  // The first read will tell.
       std::ignore = socket.set_option(Tcp::no_delay(true), gone);
       std::ignore = socket.non_blocking(true, gone);
       shared_.sessions.insert(
