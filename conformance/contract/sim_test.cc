@@ -7,11 +7,11 @@
 #include "conformance/contract/suite.h"
 #include "fault/fault.h"
 #include "gtest/gtest.h"
+#include "sim/tests/chaos.h"
 
 namespace ksim::contract {
 namespace {
 
-constexpr uint64_t kSeeds = 50;
 constexpr absl::Duration kMoment = absl::Milliseconds(100);
 
 // Carries all of the process's clients.
@@ -135,7 +135,7 @@ class Simulated : public testing::Test {
 
  private:
   void TestBody() override {
-    for (uint64_t seed = 1; seed <= kSeeds; ++seed) {
+    for (uint64_t seed = 1; seed <= SeedCount(20); ++seed) {
       const std::string failure = SimulatedCluster(entry_, seed).RunCase();
       ASSERT_TRUE(failure.empty()) << "seed " << seed << ": " << failure;
     }

@@ -22,11 +22,11 @@ GroupMember::GroupMember(const Parts& parts)
 absl::Status GroupMember::Subscribe(const std::vector<std::string>& topics) {
   std::vector<std::string> names;
   std::vector<std::string> patterns;
-  std::vector<TopicPattern> compiled;
+  std::vector<PosixPattern> compiled;
   for (const std::string& topic : std::set(topics.begin(), topics.end())) {
     (topic.starts_with('^') ? patterns : names).push_back(topic);
     if (!topic.starts_with('^')) continue;
-    std::optional<TopicPattern> pattern = TopicPattern::Compile(topic);
+    std::optional<PosixPattern> pattern = PosixPattern::Compile(topic);
     if (!pattern)
       return KafkaError(ErrorCode::kInvalidArg,
                         absl::StrCat("\"", topic, "\" is not a regular expression"));
@@ -56,7 +56,7 @@ void GroupMember::OnClusterChanged() {
   PartitionCounts topics;
   for (const auto& [name, topic] : view_.topics()) {
     const bool named = std::ranges::binary_search(names_, name);
-    if (!topic || !(named || std::ranges::any_of(compiled_, [&](const TopicPattern& pattern) {
+    if (!topic || !(named || std::ranges::any_of(compiled_, [&](const PosixPattern& pattern) {
                       return pattern.FoundIn(name);
                     })))
       continue;

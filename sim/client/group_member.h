@@ -101,7 +101,7 @@ class GroupMember {
   void Step();
   void OnPollTimeout();
 
-  std::vector<TopicPattern> compiled_;
+  std::vector<PosixPattern> compiled_;
   std::set<std::string> reported_missing_;
   bool topics_known_ = false;
   std::deque<client::Rebalance> rebalances_;

@@ -2,56 +2,27 @@
 
 #include <regex.h>
 
-#include <algorithm>
-#include <vector>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "re2/re2.h"
 
 namespace ksim::sim {
 
-namespace {
+struct TopicPattern::Compiled : RE2 {
+  using RE2::RE2;
+};
 
-// regcomp expands counted repeats, and back-references take exponential time. The brokers' RE2
-// refuses the second, and the first beyond a thousand.
-bool IsTame(std::string_view regex) {
-  constexpr int64_t kMaxExpandedSize = 4096;
-  std::vector<int64_t> sizes = {0};  // Of each open group.
-  int64_t last = 0;
-  for (size_t i = 0; i < regex.size() && sizes.back() <= kMaxExpandedSize; ++i) {
-    const char letter = regex[i];
-    if (letter == '\\' && ++i < regex.size() && absl::ascii_isdigit(regex[i])) return false;
-    if (letter == '(') {
-      sizes.push_back(0);
-    } else if (letter == ')' && sizes.size() > 1) {
-      last = sizes.back() + 1;
-      sizes.pop_back();
-      sizes.back() += last;
-    } else if (letter == '{' || letter == '+') {
-      const size_t end = letter == '+' ? i : std::min(regex.find('}', i), regex.size());
-      int32_t most = 2;
-      for (const std::string_view bound :
-           absl::StrSplit(regex.substr(i + 1, end - i - (letter == '{' ? 1 : 0)), ',')) {
-        if (int32_t count = 0; absl::SimpleAtoi(bound, &count)) most = std::max(most, count);
-      }
-      sizes.back() += last * (most - 1);
-      last *= most;
-      i = end;
-    } else {
-      sizes.back() += 1;
-      if (letter != '*' && letter != '?') last = 1;
-    }
-  }
-  return regex.size() <= kMaxExpandedSize && sizes.back() <= kMaxExpandedSize;
+std::optional<TopicPattern> TopicPattern::Compile(const std::string& regex) {
+  TopicPattern pattern;
+  pattern.compiled_ = std::make_shared<const Compiled>(regex, RE2::Quiet);
+  return pattern.compiled_->ok() ? std::optional(pattern) : std::nullopt;
 }
 
-}  // namespace
+bool TopicPattern::Matches(std::string_view topic) const {
+  return RE2::FullMatch(topic, *compiled_);
+}
 
-struct TopicPattern::Compiled {
+struct PosixPattern::Compiled {
   explicit Compiled(const std::string& text)
-      : valid(regcomp(&regex, text.c_str(), REG_EXTENDED) == 0) {}
+      : valid(regcomp(&regex, text.c_str(), REG_EXTENDED | REG_NOSUB) == 0) {}
   ~Compiled() {
     if (valid) regfree(&regex);
   }
@@ -60,20 +31,14 @@ struct TopicPattern::Compiled {
   bool valid;
 };
 
-std::optional<TopicPattern> TopicPattern::Compile(const std::string& regex) {
-  if (!IsTame(regex)) return std::nullopt;
-  TopicPattern pattern;
-  // Java wraps each pattern in a group that does not capture.
-  pattern.compiled_ = std::make_shared<const Compiled>(
-      absl::StrReplaceAll(regex, {{"\\\\", "\\\\"}, {"\\d", "[0-9]"}, {"(?:", "("}}));
+std::optional<PosixPattern> PosixPattern::Compile(const std::string& regex) {
+  PosixPattern pattern;
+  pattern.compiled_ = std::make_shared<const Compiled>(regex);
   return pattern.compiled_->valid ? std::optional(pattern) : std::nullopt;
 }
 
-ptrdiff_t TopicPattern::Match(std::string_view topic) const {
-  regmatch_t match{};
-  return regexec(&compiled_->regex, std::string(topic).c_str(), 1, &match, 0) == 0
-             ? match.rm_eo - match.rm_so
-             : -1;
+bool PosixPattern::FoundIn(std::string_view topic) const {
+  return regexec(&compiled_->regex, std::string(topic).c_str(), 0, nullptr, 0) == 0;
 }
 
 }  // namespace ksim::sim

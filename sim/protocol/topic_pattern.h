@@ -10,20 +10,30 @@
 
 namespace ksim::sim {
 
+// As brokers read one: RE2's syntax, matched against the whole name.
 class TopicPattern {
  public:
-  // Nothing if `regex` is not a valid POSIX extended expression, \d, \w and \s aside.
+  // Nothing if `regex` is not valid.
   static std::optional<TopicPattern> Compile(const std::string& regex);
 
-  // librdkafka matches anywhere in a name, and brokers match the whole of it.
-  bool FoundIn(std::string_view topic) const { return Match(topic) >= 0; }
-  bool Matches(std::string_view topic) const { return Match(topic) == std::ssize(topic); }
+  bool Matches(std::string_view topic) const;
 
  private:
   struct Compiled;
 
-  // The length of the longest match at the first place with one, or -1.
-  ptrdiff_t Match(std::string_view topic) const;
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+// As librdkafka reads one: POSIX's extended syntax, matched anywhere in the name.
+class PosixPattern {
+ public:
+  // Nothing if `regex` is not valid.
+  static std::optional<PosixPattern> Compile(const std::string& regex);
+
+  bool FoundIn(std::string_view topic) const;
+
+ private:
+  struct Compiled;
 
   std::shared_ptr<const Compiled> compiled_;
 };

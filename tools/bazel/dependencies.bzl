@@ -34,6 +34,7 @@ _LIBRARIES = {
     "librdkafka": (["librdkafka"], {":librdkafka": ["-lrdkafka"]}),
     "lz4": (["lz4frame.h"], {":lz4_frame": ["liblz4"]}),
     "nlohmann_json": (["nlohmann"], {":json": []}),
+    "re2": (["re2"], {":re2": ["-lre2"]}),
     "rocksdb": (["rocksdb"], {":rocksdb": ["-lrocksdb"]}),
     "snappy": (["snappy.h", "snappy-stubs-public.h"], {":snappy": ["-lsnappy"]}),
     "zlib": (["zconf.h", "zlib.h"], {":zlib": ["zlib"]}),

@@ -95,6 +95,15 @@ void ExpectPatternFindsNewTopics(Trial& t, const Config& config) {
   Equal(member->assignment(), {{first, 0}, {second, 0}});
 }
 
+// What a member gets for a pattern that ends in \d, of topics that end in "1" and in "d".
+std::string MatchOfADigitClass(Trial& t, const Config& config) {
+  t.CreateTopic({}, "-1");
+  t.CreateTopic({}, "-d");
+  Member member(t, config, {"^" + t.name() + "-\\d"});
+  PollUntilEachOwns(t, {&member}, 1);
+  return member->assignment().front().topic.substr(t.name().size());
+}
+
 void ExpectStaticMemberReturnsUnnoticed(Trial& t, const Config& config) {
   t.CreateTopic({.partitions = 2});
   Member other(t, config);
@@ -158,6 +167,8 @@ CONTRACT(Eager, ASlowMemberIsEvicted) {
 }
 CONTRACT(Eager, SiblingsFollowTheirLead) { ExpectSiblingsFollow(t, {}); }
 CONTRACT(Eager, APatternFindsNewTopics) { ExpectPatternFindsNewTopics(t, {}); }
+
+CONTRACT(Eager, APatternIsPosix) { Equal(MatchOfADigitClass(t, {}), "-d"); }
 
 CONTRACT(Eager, AnEvictedMemberCannotCommit) {
   t.CreateTopic();
@@ -339,7 +350,23 @@ CONTRACT(Kip848, ASilentMemberIsReplaced) { ExpectSilentMemberReplaced(t, kKip84
 CONTRACT(Kip848, ASlowMemberIsEvicted) { ExpectSlowMemberEvicted(t, kKip848); }
 CONTRACT(Kip848, SiblingsFollowTheirLead) { ExpectSiblingsFollow(t, kKip848); }
 CONTRACT(Kip848, APatternFindsNewTopics) { ExpectPatternFindsNewTopics(t, kKip848); }
+CONTRACT(Kip848, APatternIsRe2) { Equal(MatchOfADigitClass(t, kKip848), "-1"); }
+
 CONTRACT(Kip848, AStaticMemberReturnsUnnoticed) { ExpectStaticMemberReturnsUnnoticed(t, kKip848); }
+
+CONTRACT(Kip848, AGroupMigratesThereAndBackOneMemberAtATime) {
+  t.CreateTopic({.partitions = 2});
+  const auto protocol = [&] { return Ok(t.admin().DescribeGroup(t.name())).protocol; };
+  Member classic(t, kCooperative);
+  PollUntilEachOwns(t, {&classic}, 2);
+  Member modern(t, kKip848);
+  PollUntilEachOwns(t, {&classic, &modern}, 1);
+  Equal(protocol(), "consumer");
+  Equal(classic.events.size(), 2);
+  Ok(modern->Close());
+  PollUntilEachOwns(t, {&classic}, 2);
+  Equal(protocol(), "classic");
+}
 
 CONTRACT(Kip848, RangeKeepsTopicsAligned) {
   const Strings topics = {t.CreateTopic({.partitions = 2}), t.CreateTopic({.partitions = 2}, "-2")};
