@@ -5,13 +5,14 @@
 #include "absl/strings/str_cat.h"
 #include "sim/broker/groups/group_shard.h"
 #include "sim/broker/transactions/transaction_shard.h"
+#include "sim/broker/utf16.h"
 
 namespace ksim::sim {
 
-// Java's String.hashCode, which runs over UTF-16; the two agree for ASCII.
+// Java's String.hashCode.
 int32_t CoordinatorPartition(std::string_view key, int32_t partitions) {
   uint32_t hash = 0;
-  for (const char letter : key) hash = 31 * hash + static_cast<uint8_t>(letter);
+  for (const char16_t unit : Utf16(key)) hash = 31 * hash + unit;
   const auto code = static_cast<int32_t>(hash);
   return (code == INT32_MIN ? 0 : std::abs(code)) % partitions;
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sim/broker/reassignment.h"
 #include "sim/protocol/transport.h"
 
 namespace ksim::sim {
@@ -183,18 +184,16 @@ ErrorResponse Controller::Reassign(const TopicPartition& partition,
                                    const std::optional<std::vector<BrokerId>>& replicas) {
   const PartitionState* current = FindPartition(partition);
   if (current == nullptr) return {ErrorCode::kUnknownTopicOrPartition};
-  BrokerList original = current->replicas;
-  for (const BrokerId added : current->adding) original = Without(original, added);
-  if (!replicas && current->target.empty()) return {ErrorCode::kNoReassignmentInProgress};
-  if (ErrorResponse refusal = replicas ? CheckReplicas(*replicas) : ErrorResponse();
-      refusal.error != ErrorCode::kNone)
-    return refusal;
   PartitionState wanted = *current;
-  wanted.replicas = wanted.target = wanted.adding =
-      replicas ? BrokerList(replicas->begin(), replicas->end()) : original;
-  for (const BrokerId old : original) wanted.adding = Without(wanted.adding, old);
-  for (const BrokerId leaving : current->replicas) {
-    if (!Contains(wanted.replicas, leaving)) wanted.replicas.push_back(leaving);
+  if (replicas) {
+    if (ErrorResponse refusal = CheckReplicas(*replicas); refusal.error != ErrorCode::kNone)
+      return refusal;
+    BeginReassignment(wanted, {replicas->begin(), replicas->end()});
+  } else {
+    if (current->target.empty()) return {ErrorCode::kNoReassignmentInProgress};
+    CancelReassignment(wanted);
+    if (wanted.in_sync.empty() && !FindTopic(partition.topic)->config.unclean_election)
+      return {ErrorCode::kInvalidReplicaAssignment, "none of the old replicas is in sync"};
   }
   Change(std::move(wanted));
   Publish();

@@ -3,22 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/broker/reassignment.h"
+
 namespace ksim::sim {
 namespace {
-
-void FinishReassignmentIfReady(PartitionState& state) {
-  if (state.target.empty()) return;
-  BrokerList in_sync;
-  for (const BrokerId broker : state.in_sync) {
-    if (Contains(state.target, broker)) in_sync.push_back(broker);
-  }
-  if (in_sync.size() < state.target.size()) return;
-  state.in_sync = std::move(in_sync);
-  state.replicas = state.target;
-  state.target.clear();
-  state.adding.clear();
-  state.eligible.clear();
-}
 
 // While too few are in sync the high watermark stands still, so those that leave miss nothing.
 void UpdateEligible(const PartitionState& current, PartitionState& state, const TopicConfig& config,

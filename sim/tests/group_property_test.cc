@@ -27,10 +27,17 @@ struct Witness {
 
 enum class Bug { kNone, kCommitsAhead, kCommitsForOthers };
 
-absl::Status ConsumeUntilError(Env& env, const std::string& name, Bug bug, Witness& witness) {
-  KSIM_ASSIGN_OR_RETURN(auto consumer, env.NewConsumer({{"group.id", "g"},
-                                                        {"enable.auto.commit", "false"},
-                                                        {"max.poll.records", "3"}}));
+struct Protocol {
+  const char* name;
+  std::vector<Config> configs;  // Each start of a member picks one.
+  bool static_members = false;
+};
+
+absl::Status ConsumeUntilError(Env& env, const Config& config, const std::string& name, Bug bug,
+                               Witness& witness) {
+  const Config usual = {
+      {"group.id", "g"}, {"enable.auto.commit", "false"}, {"max.poll.records", "3"}};
+  KSIM_ASSIGN_OR_RETURN(auto consumer, env.NewConsumer(Merged(usual, config)));
   KSIM_RETURN_IF_ERROR(consumer->Subscribe({"t"}));
   while (!env.stopping()) {
     KSIM_ASSIGN_OR_RETURN(const auto records, consumer->Poll(absl::Seconds(5)));
@@ -51,12 +58,17 @@ absl::Status ConsumeUntilError(Env& env, const std::string& name, Bug bug, Witne
   return absl::OkStatus();
 }
 
-// A new coordinator fences a static member whose id its predecessor had yet to store.
-absl::Status Member(Env& env, const std::string& name, Bug bug, Witness& witness) {
+// A new coordinator fences a static member whose id its predecessor had yet to store. A group
+// that has turned classic no longer knows a KIP-848 member that was stalled.
+absl::Status Member(Env& env, const Protocol& protocol, const std::string& name, Bug bug,
+                    Witness& witness) {
+  Config config = protocol.configs[env.Random() % protocol.configs.size()];
+  if (protocol.static_members) config["group.instance.id"] = name;
   absl::Status status;
   do {
-    status = ConsumeUntilError(env, name, bug, witness);
-  } while (ErrorCodeOf(status) == ErrorCode::kFencedInstanceId);
+    status = ConsumeUntilError(env, config, name, bug, witness);
+  } while (ErrorCodeOf(status) == ErrorCode::kFencedInstanceId ||
+           ErrorCodeOf(status) == ErrorCode::kGroupIdNotFound);
   return status;
 }
 
@@ -88,18 +100,18 @@ Violations Check(Simulation& sim, const Witness& witness) {
   return found;
 }
 
-Violations RunSeed(uint64_t seed, const Config& config, bool static_members, Bug bug = Bug::kNone) {
+Violations RunSeed(uint64_t seed, const Protocol& protocol, Bug bug = Bug::kNone) {
   Witness witness;
   Simulation sim({.seed = seed});
   sim::Random random(seed);
   const Topic topic = sim.CreateTopic("t", {.partitions = kPartitions});
   Process& feeder = sim.Start("feeder", Feed);
   for (const std::string name : {"a", "b", "c"}) {
-    Process& member = sim.Start(
-        name, [&, name](Env& env) { return Member(env, name, bug, witness); },
-        static_members ? Merged(config, {{"group.instance.id", name}}) : config);
+    Process& member =
+        sim.Start(name, [&, name](Env& env) { return Member(env, protocol, name, bug, witness); });
     // KIP-848 refuses a static member while its killed predecessor's session lasts.
-    const bool may_kill = !static_members || !config.contains("group.protocol");
+    const bool may_kill =
+        !protocol.static_members || !protocol.configs[0].contains("group.protocol");
     sim.Inject((may_kill && random.Below(2) == 0 ? fault::Kill(member) : fault::Stall(member))
                    .In(MillisBelow(random, 100'000))
                    .For(MillisBelow(random, 70'000)));
@@ -121,39 +133,35 @@ Violations RunSeed(uint64_t seed, const Config& config, bool static_members, Bug
   return found;
 }
 
-struct Protocol {
-  const char* name;
-  Config config;
-  bool static_members = false;
-};
-
 void PrintTo(const Protocol& protocol, std::ostream* out) { *out << protocol.name; }
 
 class Group : public testing::TestWithParam<Protocol> {};
 
 TEST_P(Group, GivesEachPartitionOneOwnerAndSkipsNothing) {
   for (uint64_t seed = 1; seed <= SeedCount(15); ++seed) {
-    ASSERT_THAT(RunSeed(seed, GetParam().config, GetParam().static_members), IsEmpty())
-        << "seed " << seed;
+    ASSERT_THAT(RunSeed(seed, GetParam()), IsEmpty()) << "seed " << seed;
   }
 }
 
+const Protocol kEager = {"Eager", {Config()}};
 const Config kCooperative = {{"partition.assignment.strategy", "cooperative-sticky"}};
 const Config kConsumerProtocol = {{"group.protocol", "consumer"}};
 
-INSTANTIATE_TEST_SUITE_P(Protocols, Group,
-                         testing::Values(Protocol{"Eager", {}},
-                                         Protocol{"Cooperative", kCooperative},
-                                         Protocol{"Static", {}, true},
-                                         Protocol{"Kip848", kConsumerProtocol},
-                                         Protocol{"StaticKip848", kConsumerProtocol, true}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    Protocols, Group,
+    testing::Values(kEager, Protocol{"Cooperative", {kCooperative}},
+                    Protocol{"Static", {Config()}, true}, Protocol{"Kip848", {kConsumerProtocol}},
+                    Protocol{"StaticKip848", {kConsumerProtocol}, true},
+                    Protocol{"MixedEager", {kConsumerProtocol, Config()}},
+                    Protocol{"MixedCooperative", {kConsumerProtocol, kCooperative}},
+                    Protocol{"MixedStatic", {kConsumerProtocol, kCooperative}, true}),
+    testing::PrintToStringParamName());
 
 TEST(GroupChecks, CatchPlantedBugs) {
   Violations found;
   for (uint64_t seed = 1; seed <= 5; ++seed) {
-    found.merge(RunSeed(seed, {}, false, Bug::kCommitsAhead));
-    found.merge(RunSeed(seed, {}, false, Bug::kCommitsForOthers));
+    found.merge(RunSeed(seed, kEager, Bug::kCommitsAhead));
+    found.merge(RunSeed(seed, kEager, Bug::kCommitsForOthers));
   }
   EXPECT_THAT(found, Contains("skipped"));
   EXPECT_THAT(found, Contains("two owners in one generation"));

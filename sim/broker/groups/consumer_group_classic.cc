@@ -107,7 +107,8 @@ ErrorCode ConsumerGroup::Leave(const GroupMetadata& sender) {
 }
 
 std::optional<ClassicMembers> ConsumerGroup::Export() const {
-  ClassicMembers classic{epoch_};
+  // Not the epoch that a departure has just raised: those who stay keep their generation.
+  ClassicMembers classic{assignment_epoch_};
   for (const auto& [id, member] : members_) {
     if (!member.classic()) return std::nullopt;
     classic.members.push_back({id, member.instance_id, member.client, member.session_timeout,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sim/broker/groups/group_shard.h"
+#include "sim/broker/utf16.h"
 
 namespace ksim::sim {
 namespace {
@@ -27,9 +28,7 @@ std::string OffsetValue(const OffsetAndMetadata& position, Time now) {
 
 // In spite of the setting's name, Kafka counts UTF-16 units.
 bool TooLong(std::string_view utf8, int64_t limit) {
-  int64_t units = 0;
-  for (const uint8_t byte : utf8) units += (byte & 0xc0) == 0x80 ? 0 : byte >= 0xf0 ? 2 : 1;
-  return units > limit || utf8.size() > INT16_MAX;
+  return utf8.size() > INT16_MAX || std::ssize(Utf16(utf8)) > limit;
 }
 
 }  // namespace

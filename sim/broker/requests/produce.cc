@@ -45,12 +45,18 @@ ErrorCode CheckSize(const RecordBatch& batch, const TopicConfig& config) {
                                                    : ErrorCode::kNone;
 }
 
+// Under KIP-890 a producer that is new to a partition must start from 0. Others may start anywhere.
+bool OvertakesFirstBatch(const Replica& leader, const RecordBatch& batch, int16_t version) {
+  return version >= ProduceRequest::kFirstAddingVersion && batch.transactional &&
+         batch.base_sequence != 0 && leader.log().producers().Find(batch.producer.id) == nullptr;
+}
+
 Replica::Appended CheckAndAppend(Broker& broker, Replica& leader,
-                                 const ProduceRequest::Partition& write, int16_t acks,
-                                 std::vector<int32_t>& bad_records) {
+                                 const ProduceRequest::Partition& write,
+                                 const ProduceRequest& request, std::vector<int32_t>& bad_records) {
   const BatchRef& sent = write.batch;
   const TopicConfig& config = leader.config();
-  if (acks == -1 && !leader.has_enough_in_sync()) return {ErrorCode::kNotEnoughReplicas};
+  if (request.acks == -1 && !leader.has_enough_in_sync()) return {ErrorCode::kNotEnoughReplicas};
   ErrorCode error = CheckSize(*sent, config);
   if (error == ErrorCode::kNone) error = write.defect;
   const bool malformed = sent->control || sent->record_count <= 0 ||
@@ -60,6 +66,8 @@ Replica::Appended CheckAndAppend(Broker& broker, Replica& leader,
     error = malformed ? ErrorCode::kInvalidRecord
                       : CheckRecords(sent, config, broker.now(), bad_records);
   if (error != ErrorCode::kNone) return {error};
+  if (OvertakesFirstBatch(leader, *sent, request.version))
+    return {ErrorCode::kOutOfOrderSequenceNumber};
   const BatchRef batch = InTopicsCodec(sent, config);
   error = CheckSize(*batch, config);
   return error == ErrorCode::kNone ? leader.Append(batch) : Replica::Appended{error};
@@ -96,7 +104,7 @@ void AppendAll(Broker& broker, const CallRef<ProduceRequest>& call,
                        : error;
     if (result.error == ErrorCode::kNone) {
       const Replica::Appended appended =
-          CheckAndAppend(broker, *leader, write, request.acks, result.bad_records);
+          CheckAndAppend(broker, *leader, write, request, result.bad_records);
       result.error = appended.error;
       result.base_offset = appended.base_offset;
       result.log_append_time_ms = appended.append_time_ms;
