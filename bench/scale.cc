@@ -27,7 +27,7 @@ absl::Status Fill(ksim::Env& env, int64_t records, int32_t partitions, size_t va
   return producer->Flush();
 }
 
-// Each of ten partitions a member gets a record, which must be read and committed.
+// Ten partitions for each member, with a record each, which must be read and committed.
 void LargeGroup(benchmark::State& state, const ksim::Config& config) {
   const auto members = static_cast<int>(state.range(0));
   const int32_t partitions = 10 * members;
@@ -87,6 +87,33 @@ void LargeLog(benchmark::State& state) {
   }
 }
 
+// The history's worst case: each record is a batch, a poll and a commit of its own.
+void OneAtATime(benchmark::State& state) {
+  constexpr int64_t kRecords = 100'000;
+  const auto exchange = [](ksim::Env& env) -> absl::Status {
+    KSIM_ASSIGN_OR_RETURN(auto producer, env.NewProducer());
+    KSIM_ASSIGN_OR_RETURN(auto consumer, env.NewConsumer({{"group.id", "g"}}));
+    KSIM_RETURN_IF_ERROR(consumer->Assign({{"t", 0}}));
+    for (int64_t i = 0; i < kRecords; ++i) {
+      KSIM_RETURN_IF_ERROR(
+          producer->SendAndWait({.topic = "t", .value = std::string(100, 'x')}).status());
+      KSIM_RETURN_IF_ERROR(consumer->Poll(absl::Minutes(1)).status());
+      KSIM_RETURN_IF_ERROR(consumer->Commit());
+    }
+    return absl::OkStatus();
+  };
+  for ([[maybe_unused]] auto iteration : state) {
+    const int64_t before = HeapBytes();
+    ksim::Simulation sim;
+    sim.CreateTopic("t");
+    if (!sim.Run(exchange).ok() || sim.CommittedOffset("g", {"t", 0}) != kRecords)
+      return state.SkipWithError("a record was not committed");
+    state.counters["bytes/event"] = sizeof(ksim::Event);
+    state.counters["events/record"] = static_cast<double>(sim.history().events().size()) / kRecords;
+    state.counters["heap/record"] = static_cast<double>(HeapBytes() - before) / kRecords;
+  }
+}
+
 void Sizes(benchmark::Benchmark* job) { job->Arg(100)->Arg(1000)->Unit(benchmark::kMillisecond); }
 
 BENCHMARK_CAPTURE(LargeGroup, range, ksim::Config())->Apply(Sizes);
@@ -96,6 +123,7 @@ BENCHMARK_CAPTURE(LargeGroup, cooperative,
 BENCHMARK_CAPTURE(LargeGroup, consumer_protocol, ksim::Config{{"group.protocol", "consumer"}})
     ->Apply(Sizes);
 BENCHMARK(IdleWeek)->Iterations(50)->Unit(benchmark::kMillisecond);
+BENCHMARK(OneAtATime)->Iterations(1)->Unit(benchmark::kMillisecond);
 BENCHMARK(LargeLog)
     ->Args({1'000'000, 1})
     ->Args({1'000'000, 5})
