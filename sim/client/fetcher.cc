@@ -110,29 +110,35 @@ bool Fetcher::full() const {
 }
 
 void Fetcher::SendRequests() {
-  const Time now = view_.host().now();
-  std::map<BrokerId, std::vector<Ticket>> fetches;
-  std::map<BrokerId, std::vector<Ticket>> lookups;
+  for (auto& [leader, led] : by_leader_) led.clear();
   for (const auto& [name, partition] : partitions_) {
+    if (view_.FindTopic(name.topic) != nullptr) by_leader_[partition->leader].push_back(partition);
+  }
+  for (const auto& [leader, led] : by_leader_) SendRequestsTo(leader);
+}
+
+void Fetcher::SendRequestsTo(BrokerId leader) {
+  const Time now = view_.host().now();
+  // The timer is about to sort the partitions anew.
+  if (send_timer_.deadline() <= now) return;
+  const bool may_fetch = !full() && !fetching_from_.contains(leader);
+  std::vector<Ticket> fetches;
+  std::vector<Ticket> lookups;
+  for (const std::shared_ptr<Partition>& partition : by_leader_.at(leader)) {
     const Offset offset = partition->fetch_at.offset;
-    if (partition->requested || offset < kBeginning || view_.FindTopic(name.topic) == nullptr)
-      continue;
-    if (offset >= 0 && (partition->paused || full() || fetching_from_.contains(partition->leader)))
-      continue;
+    if (partition->requested || offset < kBeginning) continue;
+    if (offset >= 0 && (partition->paused || !may_fetch)) continue;
     if (partition->retry_at > now) {
       send_timer_.ArmBy(partition->retry_at);
     } else {
-      (offset >= 0 ? fetches : lookups)[partition->leader].push_back(
-          {partition, partition->version});
+      (offset >= 0 ? fetches : lookups).push_back({partition, partition->version});
     }
   }
+  Channel* line = fetches.empty() && lookups.empty() ? nullptr : view_.ReadyChannel(leader);
+  if (line == nullptr) return;
   // Lookups first: they would wait behind a fetch.
-  for (auto& [leader, tickets] : lookups) {
-    if (Channel* line = view_.ReadyChannel(leader)) SendListOffsets(*line, std::move(tickets));
-  }
-  for (auto& [leader, tickets] : fetches) {
-    if (Channel* line = view_.ReadyChannel(leader)) SendFetch(*line, std::move(tickets));
-  }
+  if (!lookups.empty()) SendListOffsets(*line, std::move(lookups));
+  if (!fetches.empty()) SendFetch(*line, std::move(fetches));
 }
 
 void Fetcher::SendListOffsets(Channel& line, std::vector<Ticket> tickets) {
@@ -182,7 +188,9 @@ void Fetcher::SendFetch(Channel& line, std::vector<Ticket> tickets) {
       if (tickets[i].valid()) OnFetched(tickets[i], response.partitions[i]);
     }
     if (HasFetched()) owner_.OnRecordsReady();
-    SendRequests();
+    // A partition that has moved meanwhile waited for this answer.
+    const auto moved = [&](const Ticket& ticket) { return ticket.partition->leader != broker; };
+    std::ranges::any_of(tickets, moved) ? SendRequests() : SendRequestsTo(broker);
   };
   line.Send(std::move(request), view_.request_timeout() + max_wait, std::move(answered));
 }

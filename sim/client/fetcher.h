@@ -82,6 +82,7 @@ class Fetcher {
   void Reset(Partition& partition, std::string_view why);
   void Backoff(Partition& partition, ErrorCode error);
   void SendRequests();
+  void SendRequestsTo(BrokerId leader);
   void SendFetch(Channel& line, std::vector<Ticket> tickets);
   void SendListOffsets(Channel& line, std::vector<Ticket> tickets);
   void OnFetched(const Ticket& ticket, FetchResponse::Partition& fetched);
@@ -96,6 +97,8 @@ class Fetcher {
   const std::string_view group_;
 
   std::map<TopicPartition, std::shared_ptr<Partition>> partitions_;
+  // As of the last SendRequests, so that one broker's answer costs only that broker's partitions.
+  std::map<BrokerId, std::vector<std::shared_ptr<Partition>>> by_leader_;
   std::set<BrokerId> fetching_from_;
   size_t rotation_ = 0;
   Timer send_timer_;
