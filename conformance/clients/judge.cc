@@ -1,7 +1,7 @@
 // Runs an outside client against three brokers, kills the broker that it depends on, and checks the
 // cluster's state afterwards.
 //
-//   judge [--repeats] [--no-offsets] COMMAND...
+//   judge [--no-offsets] [--spare-coordinators] COMMAND...
 //
 // COMMAND runs three times, with two more arguments: a task and the bootstrap address.
 //   produce   writes the values 0 to 59 to the topic "plain", ten at a time, over all partitions.
@@ -10,9 +10,11 @@
 //             plain/0.
 //   consume   reads both topics as "readers" under read_committed, printing TOPIC:VALUE lines and
 //             committing, until it has seen all 120.
-// --repeats lets "plain" hold duplicates; --no-offsets excuses the commits for "copier".
+// --no-offsets excuses the commits for "copier". Under --spare-coordinators, a partition's leader
+// dies during the transactions, in place of their coordinator.
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <iostream>
 #include <set>
@@ -54,7 +56,7 @@ std::optional<std::string> RunCommand(const std::vector<std::string>& words) {
 class Judge {
  public:
   explicit Judge(std::vector<std::string> arguments) : command_(std::move(arguments)) {
-    repeats_ = std::erase(command_, "--repeats") > 0;
+    spare_coordinators_ = std::erase(command_, "--spare-coordinators") > 0;
     no_offsets_ = std::erase(command_, "--no-offsets") > 0;
     // So that both kinds of coordinator exist, and can be picked as victims.
     const absl::Status ready = sim_.Run([](Env& env) {
@@ -65,12 +67,16 @@ class Judge {
   }
 
   void Run() {
-    const Broker leader = sim_.broker(plain_.Describe(0).leader);
-    Task("produce", fault::Crash(leader).After(fault::Match(Request::kProduce).To(leader)));
-    CheckHoldsEachValue(plain_, repeats_);
+    Task("produce", CrashAtFirstWrite(plain_.Describe(0).leader));
+    CheckHoldsEachValue(plain_);
 
-    Task("transact", fault::Crash(sim_.TransactionCoordinator("writer")).After(Request::kEndTxn));
-    CheckHoldsEachValue(atomic_, /*may_repeat=*/false);
+    const Broker coordinator = sim_.TransactionCoordinator("writer");
+    BrokerId bystander = 1;
+    while (bystander == coordinator.id() || bystander == sim_.GroupCoordinator("copier").id())
+      ++bystander;
+    Task("transact", spare_coordinators_ ? CrashAtFirstWrite(bystander)
+                                         : fault::Crash(coordinator).After(Request::kEndTxn));
+    CheckHoldsEachValue(atomic_);
     Require(no_offsets_ || sim_.CommittedOffset("copier", {"plain", 0}) == kValues,
             "the last transaction's offset is committed");
 
@@ -84,12 +90,17 @@ class Judge {
       for (const Record& record : topic.Records()) {
         const bool behind =
             sim_.CommittedOffset("readers", {topic.name(), record.partition}) <= record.offset;
-        Require(!behind || repeats_, "the group committed what it read");
+        Require(!behind, "the group committed what it read");
       }
     }
   }
 
  private:
+  fault::Fault CrashAtFirstWrite(BrokerId id) {
+    const Broker broker = sim_.broker(id);
+    return fault::Crash(broker).After(fault::Match(Request::kProduce).To(broker));
+  }
+
   // The victim dies before it can reply, and stays dead until the task is done.
   std::string Task(const std::string& task, const fault::Fault& fault) {
     fault::Handle& crash = sim_.Inject(fault);
@@ -100,24 +111,31 @@ class Judge {
     Require(printed.has_value(), absl::StrCat("the client can ", task));
     Require(crash.fired(), absl::StrCat("a broker died during \"", task, "\""));
     crash.Heal();
-    sim_.RunUntil([&] { return plain_.Describe(0).in_sync_replicas.size() == 3; });
-    sim_.RunFor(absl::Seconds(1));
+    sim_.RunUntil([&] { return IsBalanced(plain_) && IsBalanced(atomic_); });
     return printed.value_or("");
   }
 
-  static void CheckHoldsEachValue(const Topic& topic, bool may_repeat) {
+  static bool IsBalanced(const Topic& topic) {
+    return std::ranges::all_of(std::array{0, 1, 2}, [&](int32_t index) {
+      const PartitionDescription partition = topic.Describe(index);
+      return partition.leader == partition.replicas[0] && partition.in_sync_replicas.size() == 3;
+    });
+  }
+
+  static void CheckHoldsEachValue(const Topic& topic) {
     const std::vector<std::string> values = topic.Values();
     Require(std::set(values.begin(), values.end()) == Numbered(""),
             topic.name() + " holds each value");
-    Require(may_repeat || values.size() == kValues, topic.name() + " holds no value twice");
+    Require(values.size() == kValues, topic.name() + " holds no value twice");
   }
 
   std::vector<std::string> command_;
-  bool repeats_;
+  bool spare_coordinators_;
   bool no_offsets_;
   Simulation sim_{{.broker_config = {{"broker.heartbeat.interval.ms", "500"},
                                      {"broker.session.timeout.ms", "2000"},
-                                     {"group.initial.rebalance.delay.ms", "0"}},
+                                     {"group.initial.rebalance.delay.ms", "0"},
+                                     {"leader.imbalance.check.interval.seconds", "1"}},
                    .real_time = true}};
   Topic plain_ = sim_.CreateTopic("plain", {.partitions = 3});
   Topic atomic_ = sim_.CreateTopic("atomic", {.partitions = 3});

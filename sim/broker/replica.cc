@@ -75,7 +75,7 @@ Replica::Appended Replica::Append(const BatchRef& batch) {
     if (const Producers::Written* first = producers.FindDuplicate(*batch)) {
       return {.base_offset = first->base_offset,
               .end_offset = first->base_offset + batch->last_offset_delta + 1,
-              .append_time_ms = config().log_append_time ? first->timestamp_ms : -1};
+              .append_time_ms = first->timestamp_ms};
     }
     if (const ErrorCode error = producers.Check(*batch); error != ErrorCode::kNone) return {error};
   }

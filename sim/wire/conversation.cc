@@ -3,12 +3,6 @@
 #include <utility>
 
 namespace ksim::sim::wire {
-namespace {
-
-// Member ids begin with it, and must fit a string themselves.
-constexpr size_t kLongestClientId = 32'000;
-
-}  // namespace
 
 Conversation::Conversation(Transport& transport, Host& client, const Directory& directory,
                            BrokerId broker, Peer& peer)
@@ -31,7 +25,7 @@ void Conversation::Handle(Frame frame) {
   Exchange& exchange = exchange_.emplace(directory_, broker_, std::move(frame));
   if (const absl::Status status = exchange.Decode(); !status.ok())
     return peer_.OnEnded(status.message());
-  connection_->set_client_id(std::string_view(exchange.client_id()).substr(0, kLongestClientId));
+  connection_->set_client_id(exchange.client_id());
   unanswered_ = std::max<size_t>(exchange.calls().size(), 1);
   if (exchange.calls().empty()) answer_without_broker_.ArmAt(client_.now());
   for (const std::shared_ptr<Call>& call : exchange.calls()) connection_->Send(call);

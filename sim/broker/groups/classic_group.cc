@@ -189,6 +189,8 @@ ErrorCode ClassicGroup::Heartbeat(const GroupMetadata& sender) {
 ErrorCode ClassicGroup::Leave(const GroupMetadata& sender) {
   if (newcomers_.contains(sender.member_id)) {
     ForgetNewcomer(sender.member_id);
+    if (state_ == State::kStable || state_ == State::kCompletingRebalance)
+      Rebalance(sender.member_id + " left");
     return ErrorCode::kNone;
   }
   // An operator names a static member by its instance id alone.

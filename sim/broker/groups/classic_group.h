@@ -23,7 +23,7 @@ class ClassicGroup final : public Membership {
   ErrorCode Heartbeat(const GroupMetadata& sender) override;
   ErrorCode Leave(const GroupMetadata& sender) override;
 
-  bool empty() const override { return state_ == State::kEmpty && newcomers_.empty(); }
+  bool empty() const override { return state_ == State::kEmpty; }
   std::string_view state() const override;
   std::string_view protocol_type() const override { return protocol_type_; }
   ErrorCode AdmitCommit(const Committer& committer,

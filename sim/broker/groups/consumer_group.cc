@@ -47,6 +47,7 @@ ErrorResponse ConsumerGroup::Validate(const Request& request) {
   if (request.assignor && *request.assignor != "uniform" && *request.assignor != "range") {
     return {ErrorCode::kUnsupportedAssignor, "the assignors are uniform and range"};
   }
+
   if (request.subscribed_regex && !TopicPattern::Compile(*request.subscribed_regex))
     return {ErrorCode::kInvalidRegularExpression};
   return {};
@@ -191,8 +192,13 @@ bool ConsumerGroup::UpdateSubscription(Member& member, const Request& request) {
   update(member.names, request.subscribed_topics);
   update(member.regex, request.subscribed_regex);
   update(member.assignor, request.assignor);
-  if (changed) ResolveTopics(member);
-  return changed;
+  if (!changed) return false;
+  ResolveTopics(member);
+  // What it no longer wants is revoked at once, without waiting for the next assignment.
+  std::erase_if(member.target, [&](const TopicPartition& partition) {
+    return !std::ranges::binary_search(member.topics, partition.topic);
+  });
+  return true;
 }
 
 bool ConsumerGroup::ResolveTopics(Member& member) {

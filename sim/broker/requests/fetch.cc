@@ -50,15 +50,17 @@ FetchResponse Read(Broker& broker, const FetchRequest& request) {
     result.leader = broker.Redirect(wanted.partition, error);
     if (leader == nullptr) continue;
     const Log& log = leader->log();
-    result.diverging_epoch = log.Divergence(wanted.fetch_offset, wanted.last_fetched_epoch);
-    if (!result.diverging_epoch && !InRange(log, wanted.fetch_offset)) {
+    const auto divergence = log.Divergence(wanted.fetch_offset, wanted.last_fetched_epoch);
+    if (wanted.last_fetched_epoch > leader->state().leader_epoch ||
+        (!divergence && !InRange(log, wanted.fetch_offset))) {
       result.error = ErrorCode::kOffsetOutOfRange;
       continue;
     }
     result.high_watermark = log.high_watermark();
     result.last_stable_offset = log.last_stable_offset();
     result.log_start_offset = log.start_offset();
-    if (result.diverging_epoch) continue;
+    result.diverging_epoch = divergence;
+    if (divergence) continue;
 
     const int64_t allowed = std::min<int64_t>(wanted.max_bytes, left);
     int64_t budget = allowed;

@@ -56,6 +56,7 @@ Replica::Appended CheckAndAppend(Broker& broker, Replica& leader,
                                  const ProduceRequest& request, std::vector<int32_t>& bad_records) {
   const BatchRef& sent = write.batch;
   const TopicConfig& config = leader.config();
+  if (request.acks < -1 || request.acks > 1) return {ErrorCode::kInvalidRequiredAcks};
   if (request.acks == -1 && !leader.has_enough_in_sync()) return {ErrorCode::kNotEnoughReplicas};
   ErrorCode error = CheckSize(*sent, config);
   if (error == ErrorCode::kNone) error = write.defect;
@@ -76,6 +77,8 @@ Replica::Appended CheckAndAppend(Broker& broker, Replica& leader,
 // In words that this version of a producer understands.
 ErrorCode AsProduceError(ErrorCode verification, int16_t version) {
   switch (verification) {
+    case ErrorCode::kTransactionAbortable:
+      return version >= 11 ? verification : ErrorCode::kInvalidTxnState;
     case ErrorCode::kConcurrentTransactions:
       return version >= ProduceRequest::kFirstAddingVersion ? verification
                                                             : ErrorCode::kNotEnoughReplicas;
@@ -150,7 +153,7 @@ void AnswerOnceReplicated(Broker& broker, std::shared_ptr<Call> call,
 
 void Serve(Broker& broker, const CallRef<ProduceRequest>& call) {
   const ProduceRequest& request = call->request;
-  if (request.acks < -1 || request.acks > 1) return call->Refuse(ErrorCode::kInvalidRequiredAcks);
+
   AddPartitionsToTxnRequest verification;
   for (const auto& [partition, batch, defect] : request.partitions) {
     if (!batch->transactional || defect != ErrorCode::kNone) continue;

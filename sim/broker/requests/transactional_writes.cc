@@ -39,8 +39,7 @@ void Conclude(Broker& broker, Verification& verification, const PartitionResults
     // The answer is stale if the transaction has ended here since.
     const bool ended = LastMarker(broker, partition, verification.request.producer.id) !=
                        verification.last_markers.at(partition);
-    if (error == ErrorCode::kTransactionAbortable ||
-        (error == ErrorCode::kNone && ended && verification.request.verify_only))
+    if (error == ErrorCode::kNone && ended && verification.request.verify_only)
       error = ErrorCode::kInvalidTxnState;
     if (error == ErrorCode::kProducerFenced) error = ErrorCode::kInvalidProducerEpoch;
     if (Unreachable(error)) error = ErrorCode::kCoordinatorNotAvailable;
@@ -68,6 +67,21 @@ void Ask(Broker& broker, std::unique_ptr<Verification> verification) {
   };
   broker.ChannelTo(coordinator, Broker::Purpose::kVerification)
       .Send(request, kRequestTimeout, std::move(answered));
+}
+
+// In words that this version of a producer understands.
+ErrorCode AsCommitError(ErrorCode verification, int16_t version) {
+  switch (verification) {
+    case ErrorCode::kTransactionAbortable:
+      return version >= 4 ? verification : ErrorCode::kInvalidTxnState;
+    // It is the other coordinator that is missing or busy, so the producer need only try again.
+    case ErrorCode::kNotCoordinator:
+    case ErrorCode::kCoordinatorNotAvailable:
+    case ErrorCode::kConcurrentTransactions:
+      return ErrorCode::kCoordinatorLoadInProgress;
+    default:
+      return verification;
+  }
 }
 
 }  // namespace
@@ -102,12 +116,11 @@ void Serve(Broker& broker, const CallRef<TxnOffsetCommitRequest>& call) {
     const auto [shard, error] = broker.FindGroupShard(call->request.member.group_id);
     if (shard == nullptr || refusals.empty())
       return shard ? shard->Handle(call) : call->Refuse(error);
-    // It is the other coordinator that is missing or busy, so the producer need only try again.
-    const ErrorCode refusal = refusals.begin()->second;
-    const bool passing = refusal == ErrorCode::kNotCoordinator ||
-                         refusal == ErrorCode::kCoordinatorNotAvailable ||
-                         refusal == ErrorCode::kConcurrentTransactions;
-    call->Refuse(passing ? ErrorCode::kCoordinatorLoadInProgress : refusal);
+    call->SetError(AsCommitError(refusals.begin()->second, call->request.version));
+    for (auto& [partition, result] : call->response.partitions) {
+      if (!broker.FindPartition(partition)) result = ErrorCode::kUnknownTopicOrPartition;
+    }
+    call->Answer();
   };
   VerifyTransaction(broker, {request.transactional_id, request.producer, {*home}},
                     /*add=*/request.version >= TxnOffsetCommitRequest::kFirstAddingVersion,

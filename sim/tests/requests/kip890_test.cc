@@ -48,7 +48,8 @@ class Kip890 : public testing::Test {
 };
 
 TEST_F(Kip890, OnlyANewProduceAddsItsOwnPartition) {
-  EXPECT_EQ(Produce(first_, 0, "old", /*version=*/11), kInvalidTxnState);
+  EXPECT_EQ(Produce(first_, 0, "old", /*version=*/10), kInvalidTxnState);
+  EXPECT_EQ(Produce(first_, 0, "old", /*version=*/11), kTransactionAbortable);
   EXPECT_EQ(end(), 0);
   EXPECT_EQ(Produce(first_, 0, "new"), kNone);
   EXPECT_THAT(client_.values(), IsEmpty());

@@ -102,7 +102,7 @@ Reply Fetch(Exchange& exchange, Fields& in) {
       out(result.partition.partition, ErrorOf(result), result.high_watermark,
           result.last_stable_offset);
       out.Since(5, result.log_start_offset);
-      if (result.error == ErrorCode::kNone ? call->request.read_committed
+      if (result.error == ErrorCode::kNone ? call->request.read_committed && !result.diverging_epoch
                                            : result.error == ErrorCode::kUnknownTopicOrPartition) {
         out.Array(result.aborted_transactions,
                   [&](const auto& aborted) { out(aborted.producer_id, aborted.first_offset); });

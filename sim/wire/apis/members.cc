@@ -119,8 +119,10 @@ Reply ConsumerGroupHeartbeat(Exchange& exchange, Fields& in) {
   in.Since(1, request.subscribed_regex);
   in(request.assignor);
   if (in.Partitions(request.owned.emplace(), Naming::kId, /*nullable=*/true)) {
-    std::erase_if(*request.owned,
-                  [](const auto& owned) { return TopicIds::IsUnknown(owned.topic); });
+    // Those of deleted topics no longer matter.
+    if (member.generation != ConsumerGroupHeartbeatRequest::kJoin)
+      std::erase_if(*request.owned,
+                    [](const auto& owned) { return TopicIds::IsUnknown(owned.topic); });
   } else {
     request.owned.reset();
   }
