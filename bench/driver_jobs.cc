@@ -22,7 +22,7 @@ std::vector<std::string> ZipfLines(size_t count) {
   weights.reserve(kVocabulary);
   for (int rank = 1; rank <= kVocabulary; ++rank) weights.push_back(1.0 / rank);
   std::discrete_distribution<int> rank(weights.begin(), weights.end());
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): repeatable on purpose.
   std::vector<std::string> lines(count);
   for (std::string& line : lines) {
     for (size_t i = 0; i < kWordsPerLine; ++i) {

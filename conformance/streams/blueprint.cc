@@ -194,7 +194,7 @@ class BlueprintBuilder {
 
   template <typename K>
   std::any OnTable(const streams::KTable<K, string>& in, const CaseNode& node) {
-    const auto on_text = [](auto function) {
+    const auto on_text = [](const auto& function) {
       return
           [function](const K& key, const string& value) { return function(KeyText(key), value); };
     };

@@ -64,10 +64,11 @@ class KStream {
 
   template <FunctionOf<K, V> F>
   KStream Peek(F look) const {
-    return KStream(AddTransformer(flow_, "KSTREAM-PEEK", [look](Ref key, Ref value, Emitter emit) {
-      internal::Call<K, V>(look, key, value);
-      emit(key, value);
-    }));
+    return KStream(AddTransformer(flow_, "KSTREAM-PEEK",
+                                  [look = std::move(look)](Ref key, Ref value, Emitter emit) {
+                                    internal::Call<K, V>(look, key, value);
+                                    emit(key, value);
+                                  }));
   }
   template <FunctionOf<K, V> F>
   void ForEach(F action) const {
@@ -76,8 +77,8 @@ class KStream {
 
   template <ReturnsValue<K, V> F>
   auto MapValues(F map) const {
-    return WithValues<internal::ResultOf<F, K, V>>(
-        AddTransformer(flow_, "KSTREAM-MAPVALUES", [map](Ref key, Ref value, Emitter emit) {
+    return WithValues<internal::ResultOf<F, K, V>>(AddTransformer(
+        flow_, "KSTREAM-MAPVALUES", [map = std::move(map)](Ref key, Ref value, Emitter emit) {
           emit(key, internal::RefOf(internal::Call<K, V>(map, key, value)));
         }));
   }
@@ -85,33 +86,35 @@ class KStream {
   template <ReturnsRange<K, V> F>
   auto FlatMapValues(F map) const {
     return WithValues<internal::Held<internal::ElementOf<internal::RawResult<F, K, V>>>>(
-        AddTransformer(flow_, "KSTREAM-FLATMAPVALUES", [map](Ref key, Ref value, Emitter emit) {
-          for (const auto& piece : internal::Call<K, V>(map, key, value)) {
-            emit(key, internal::RefOf(internal::AsHeld(piece)));
-          }
-        }));
+        AddTransformer(flow_, "KSTREAM-FLATMAPVALUES",
+                       [map = std::move(map)](Ref key, Ref value, Emitter emit) {
+                         for (const auto& piece : internal::Call<K, V>(map, key, value)) {
+                           emit(key, internal::RefOf(internal::AsHeld(piece)));
+                         }
+                       }));
   }
   template <ReturnsValue<K, V> F>
   auto SelectKey(F select) const {
     using K2 = internal::ResultOf<F, K, V>;
     return KStream<K2, V>(Rekeyed<K2>(
-        AddTransformer(flow_, "KSTREAM-KEY-SELECT", [select](Ref key, Ref value, Emitter emit) {
-          emit(internal::RefOf(internal::Call<K, V>(select, key, value)), value);
-        })));
+        AddTransformer(flow_, "KSTREAM-KEY-SELECT",
+                       [select = std::move(select)](Ref key, Ref value, Emitter emit) {
+                         emit(internal::RefOf(internal::Call<K, V>(select, key, value)), value);
+                       })));
   }
   // `map` returns a pair of key and value.
   template <ReturnsPair<K, V> F>
   auto Map(F map) const {
-    return WithPairs<internal::RawResult<F, K, V>>(
-        AddTransformer(flow_, "KSTREAM-MAP", [map](Ref key, Ref value, Emitter emit) {
+    return WithPairs<internal::RawResult<F, K, V>>(AddTransformer(
+        flow_, "KSTREAM-MAP", [map = std::move(map)](Ref key, Ref value, Emitter emit) {
           EmitPair(internal::Call<K, V>(map, key, value), emit);
         }));
   }
   // `map` returns a range of such pairs.
   template <ReturnsPairs<K, V> F>
   auto FlatMap(F map) const {
-    return WithPairs<internal::ElementOf<internal::RawResult<F, K, V>>>(
-        AddTransformer(flow_, "KSTREAM-FLATMAP", [map](Ref key, Ref value, Emitter emit) {
+    return WithPairs<internal::ElementOf<internal::RawResult<F, K, V>>>(AddTransformer(
+        flow_, "KSTREAM-FLATMAP", [map = std::move(map)](Ref key, Ref value, Emitter emit) {
           for (const auto& pair : internal::Call<K, V>(map, key, value)) EmitPair(pair, emit);
         }));
   }
@@ -139,7 +142,7 @@ class KStream {
   // `topic_of` names each record's topic.
   template <Returns<std::string, K, V> F>
   void To(F topic_of, const Produced<K, V>& how = {}) const {
-    auto route = [topic_of](Ref key, Ref value) {
+    auto route = [topic_of = std::move(topic_of)](Ref key, Ref value) {
       return internal::Call<K, V>(topic_of, key, value);
     };
     AddSink(flow_, SinkOf("", std::move(route), how), how.name);

@@ -40,7 +40,7 @@ Pairs Scanned(BufferedRows& rows, const KeyRange& range) {
 size_t RowsIn(Database& database) { return database.Read(KeyRange::Under("r"), 1 << 20)->size(); }
 
 TEST(BufferedRows, ActLikeAMapThroughCommitsAndRollbacks) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): repeatable on purpose.
   const auto database = NewMemoryDatabase();
   ASSERT_TRUE(database->Write({{"o", "before"}, {"q", "after"}}).ok());
   std::optional<BufferedRows> rows(std::in_place, *database, "p");
@@ -87,7 +87,7 @@ TEST(BufferedRows, LogOnlyTheLastWriteOfAKey) {
 }
 
 TEST(WindowedStore, KeepsKeysApartWhateverTheirBytes) {
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): repeatable on purpose.
   const auto database = NewMemoryDatabase();
   const StoreSpec spec{.kind = StoreKind::kWindow, .retention = 1000};
   WindowedStore store(spec, *database, "s");
