@@ -1,5 +1,8 @@
 // Under exactly_once_v2, every kind of store and join gives what it gives without faults.
 
+#include <cstdlib>
+#include <random>
+
 #include "absl/strings/str_cat.h"
 #include "streams/streams.h"
 #include "testdriver/testdriver.h"
@@ -245,6 +248,31 @@ TEST(ExactlyOnce, RebalancesAndBrokerCrashes) {
                                          ErrorCode::kIllegalGeneration));
         },
         seed);
+  }
+}
+
+// Three faults that overlap, on two instances. KSIM_SEEDS widens the search.
+TEST(ExactlyOnce, FaultsAtRandom) {
+  const char* wanted = std::getenv("KSIM_SEEDS");
+  const uint64_t seeds = wanted == nullptr ? 20 : std::stoull(wanted);
+  for (uint64_t seed = 1; seed <= seeds && !HasFailure(); ++seed) {
+    const auto disturb = [seed](Trial& trial) {
+      std::mt19937_64 random(seed);
+      Process& second = trial.Start("second");
+      if (random() % 2 == 0) trial.sim.Settle();
+      const Broker broker = trial.sim.broker(static_cast<BrokerId>(1 + random() % 3));
+      for (const std::vector<fault::Fault>& choices :
+           {std::vector{fault::Kill(*trial.victim), fault::LosePower(*trial.victim),
+                        fault::LoseDisk(*trial.victim), fault::Stall(*trial.victim)},
+            std::vector{fault::Kill(second), fault::Stall(second),
+                        fault::Partition(second, broker)},
+            std::vector{fault::Crash(broker), fault::Stall(broker), fault::Shutdown(broker)}}) {
+        const absl::Duration delay = absl::Milliseconds(random() % 500);
+        const absl::Duration length = absl::Milliseconds(random() % 70'000);
+        trial.sim.Inject(choices[random() % choices.size()].In(delay).For(length));
+      }
+    };
+    ExpectNoTrace(absl::StrCat("the faults of seed ", seed), disturb, seed);
   }
 }
 

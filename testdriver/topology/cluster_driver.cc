@@ -86,6 +86,7 @@ absl::StatusOr<bool> ClusterDriver::IsSettled() {
   KSIM_ASSIGN_OR_RETURN(Offsets committed,
                         admin_->ListGroupOffsets(deployment.settings.application_id));
   std::vector<std::string> topics;
+  topics.reserve(deployment.layout.sources.size() + topology_.graph().global_tables.size());
   for (const auto& [topic, source] : deployment.layout.sources) topics.push_back(topic);
   for (const auto& [topic, store] : topology_.graph().global_tables) topics.push_back(topic);
   KSIM_ASSIGN_OR_RETURN(const Ends ends, EndsOf(topics));
