@@ -219,9 +219,9 @@ TEST(Exchange, ARequestMayNameOnlySoManyGroups) {
   EXPECT_THAT(rig.complaint(), HasSubstr("DescribeGroups version 0"));
 }
 
-TEST(Fuzzing, WhatOnceBrokeTheBrokerNoLongerDoes) {
+TEST(Fuzzing, NoSavedInputBreaksTheBroker) {
   int found = 0;
-  for (const auto& entry : std::filesystem::directory_iterator("sim/tests/wire/findings")) {
+  for (const auto& entry : std::filesystem::directory_iterator("sim/tests/wire/saved")) {
     std::ostringstream input;
     input << std::ifstream(entry.path(), std::ios::binary).rdbuf();
     Converse(input.str());
