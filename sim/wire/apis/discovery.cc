@@ -114,6 +114,9 @@ Reply Metadata(Exchange& exchange, Fields& in) {
   in.Since(8, topic_operations);
   std::set<std::string> seen;
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+  // The controller would refuse to create so many at once.
+  if (names.size() > Controller::kMaxPartitionsPerRequest)
+    request.allow_auto_topic_creation = false;
   if (listed && (in.version() >= 1 || !names.empty())) request.topics = std::move(names);
 
   return [=, call = exchange.Ask(std::move(request)), &exchange](Fields& out) {
