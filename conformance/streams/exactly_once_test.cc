@@ -85,6 +85,8 @@ class Trial {
       for (const char* topic : topics) sim.CreateTopic(topic, {.partitions = 2});
     }
     sim.topic("names").Produce({{"a", "Ada"}, {"b", "Bob"}, {"c", "Cy"}});
+    const absl::Time now = sim.topic("names").Records().at(0).timestamp;
+    today_ = absl::UnixEpoch() + absl::Floor(now - absl::UnixEpoch(), absl::Hours(24));
     victim = &Start("victim");
     Feed();
     sim.Settle();
@@ -122,7 +124,9 @@ class Trial {
   // Records are written in the order of their timestamps, so that this is the only order in which
   // a task can process them. One in each wave is then late for most windows.
   void Feed() {
-    const auto at = [&](int offset) { return absl::FromUnixMillis(1000 + 100 * wave_ + offset); };
+    const auto at = [&](int offset) {
+      return today_ + absl::Milliseconds(1000 + 100 * wave_ + offset);
+    };
     int offset = 0;
     for (const string topic : {"rows", "versions", "left", "right"}) {
       std::vector<TestRecord> records;
@@ -140,6 +144,8 @@ class Trial {
   }
 
   const Config config_;
+  // Brokers forget a producer whose timestamps are days old, and would then store its retry twice.
+  absl::Time today_;
   int wave_ = 0;
 };
 
