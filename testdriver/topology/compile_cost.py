@@ -2,6 +2,7 @@
 """Times the compiler on ten_operators_test.cc, and fails if a wrong type in it gives a long error."""
 
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -11,7 +12,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = "//testdriver/topology:ten_operators_test"
 SOURCE = "testdriver/topology/ten_operators_test.cc"
-MOST_LINES = 40
+# Without GCC's quotations of the source, which repeat the whole chain of calls up to the mistake.
+MOST_LINES = 30
+QUOTATION = re.compile(r"^[ \d]+\|", re.MULTILINE)
 
 # Each replaces one piece of the source.
 MISTAKES = {
@@ -63,8 +66,9 @@ def main() -> int:
     for name, (right, wrong) in MISTAKES.items():
         complaint = compiler.run(text.replace(right, wrong), "-fsyntax-only").stderr
         errors, lines = complaint.count(" error: "), complaint.count("\n")
-        print(f"{name}: {errors} error, {lines} lines")
-        if errors != 1 or lines > MOST_LINES:
+        quoted = len(QUOTATION.findall(complaint))
+        print(f"{name}: {errors} error, {lines} lines, of which {quoted} quote the source")
+        if errors != 1 or lines - quoted > MOST_LINES:
             print(complaint, file=sys.stderr)
             short = False
     return 0 if short else 1
