@@ -31,3 +31,11 @@ refuses "a seed is a whole number" demo --seed -1
 refuses "cannot write missing/trace: No such file" demo --trace missing/trace
 refuses "--sede" demo --sede 1
 refuses "demo"
+
+"$ksim" report first >/dev/null
+grep -q '"event":"fault"' first.html || fail "the page lacks the trace"
+sed '5s/}$//' first >damaged
+refuses "damaged:5: this line is no JSON object" report damaged
+[[ ! -e damaged.html ]] || fail "a damaged trace left a page"
+refuses "cannot read missing: No such file" report missing
+refuses "would replace the trace" report first --output ./first

@@ -11,6 +11,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
 #include "cli/demo.h"
+#include "cli/report.h"
 #include "cli/serve.h"
 
 namespace {
@@ -89,6 +90,19 @@ CLI::App* AddServe(CLI::App& app, ksim::cli::ServeOptions& options) {
   return serve;
 }
 
+int Report(const std::string& trace, const std::string& output) {
+  const std::filesystem::path page = output.empty()
+                                         ? AsTheUserMeantIt(trace).replace_extension(".html")
+                                         : AsTheUserMeantIt(output);
+  const absl::Status status = ksim::cli::WriteReport(AsTheUserMeantIt(trace), page);
+  if (!status.ok()) {
+    std::cerr << "ksim: " << status.message() << "\n";
+    return kBadUsage;
+  }
+  std::cout << page.string() << "\n";
+  return 0;
+}
+
 std::string CheckSeed(const std::string& text) {
   uint64_t seed = 0;
   return absl::SimpleAtoi(text, &seed) ? "" : "a seed is a whole number from 0 to 2^64 - 1";
@@ -111,6 +125,12 @@ int main(int argc, char** argv) {
   demo->add_option("--trace", trace, "Write the whole history to FILE, as JSON Lines.")
       ->option_text("FILE");
 
+  std::string page;
+  CLI::App* report = app.add_subcommand("report", "Draw a trace as a timeline, in one HTML file.");
+  report->add_option("TRACE", trace, "From demo --trace, or from a test that failed.")->required();
+  report->add_option("-o,--output", page, "The page; by default TRACE, ending in .html.")
+      ->option_text("FILE");
+
   ksim::cli::ServeOptions serve_options;
   const CLI::App* serve = AddServe(app, serve_options);
 
@@ -120,5 +140,6 @@ int main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   }
   if (serve->parsed()) return RunServer(serve_options);
+  if (report->parsed()) return Report(trace, page);
   return Demo(seed, trace);
 }

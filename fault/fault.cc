@@ -3,193 +3,164 @@
 #include "fault/fault.h"
 
 #include "absl/strings/str_cat.h"
-#include "sim/world.h"
+#include "fault/injector.h"
+#include "fault/phrases.h"
 
 namespace ksim::fault {
 namespace {
 
-Fault OnProcess(std::string_view verb, Process& process, void (Process::*begin)(),
-                void (Process::*end)()) {
-  return Fault({.description = absl::StrCat(verb, " ", process.name()),
-                .begin = [&process, begin](sim::World&) { (process.*begin)(); },
-                .end = [&process, end](sim::World&) { (process.*end)(); },
-                .process = process.name()});
+Fault On(Kind kind, const Node& node, absl::Duration amount = {}) {
+  return Fault({.kind = kind, .target = node.name(), .amount = amount});
 }
 
-Fault OnBroker(std::string_view verb, Broker broker, void (Broker::*begin)() const,
-               void (Broker::*end)() const) {
-  return Fault({.description = absl::StrCat(verb, " broker ", broker.id()),
-                .begin = [broker, begin](sim::World&) { (broker.*begin)(); },
-                .end = [broker, end](sim::World&) { (broker.*end)(); },
-                .broker = broker.id()});
-}
-
-Fault OnRequest(std::string verb, const Match& request, sim::Interference::Kind kind,
-                ErrorCode refusal = ErrorCode::kNone) {
-  const Fault fault({.description = std::move(verb), .interference = kind, .refusal = refusal});
-  const bool on_reply =
-      kind == sim::Interference::kLoseReply || kind == sim::Interference::kHoldReply;
-  return on_reply ? fault.After(request) : fault.Before(request);
-}
-
-auto OnEveryBroker(void (sim::Cluster::*action)(BrokerId)) {
-  return [action](sim::World& world) {
-    for (BrokerId broker = 1; broker <= world.cluster().size(); ++broker)
-      (world.cluster().*action)(broker);
-  };
-}
-
-auto OnLinks(const Node& a, const Node& b, void (sim::Link::*action)()) {
-  return [a, b, action](sim::World& world) {
-    (world.transport().network().link(a.name(), b.name()).*action)();
-    (world.transport().network().link(b.name(), a.name()).*action)();
-    world.cluster().OnNetworkChanged();
-  };
+Fault OnRequest(Kind kind, const Match& request, ErrorCode refusal = ErrorCode::kNone) {
+  const Fault fault({.kind = kind, .refusal = refusal});
+  return ActsOnReply(kind) ? fault.After(request) : fault.Before(request);
 }
 
 }  // namespace
 
 Match Match::From(const Process& process) const {
   Match match = *this;
-  match.process_ = process.name();
+  match.trigger_.process = process.name();
   return match;
 }
 
 Match Match::To(const Broker& broker) const {
   Match match = *this;
-  match.broker_ = broker.id();
+  match.trigger_.broker = broker.id();
   return match;
 }
 
 Match Match::To(std::string topic, std::optional<int32_t> partition) const {
   Match match = *this;
-  match.topic_ = std::move(topic);
-  match.partition_ = partition;
+  match.trigger_.topic = std::move(topic);
+  match.trigger_.partition = partition;
   return match;
 }
 
 Match Match::Nth(int n) const {
   Match match = *this;
-  match.nth_ = n;
+  match.trigger_.nth = n;
   return match;
 }
 
 Match Match::Times(int count) const {
   Match match = *this;
-  match.times_ = count;
+  match.trigger_.times = count;
   return match;
 }
 
 Node::Node(const Broker& broker) : name_(sim::Transport::BrokerName(broker.id())) {}
 
 Fault Fault::TriggeredBy(Trigger trigger) const {
-  if (trigger_ != Trigger::kNow)
+  if (spec_.trigger.type != Trigger::kNow)
     throw SimulationError(
-        absl::StrCat("the fault \"", action_.description, "\" has a trigger already"));
+        absl::StrCat("the fault \"", ToString(spec_), "\" has a trigger already"));
   Fault fault = *this;
-  fault.trigger_ = trigger;
+  fault.spec_.trigger = std::move(trigger);
   return fault;
 }
 
-Fault Fault::At(absl::Duration time) const {
-  Fault fault = TriggeredBy(Trigger::kAt);
-  fault.time_ = time;
+Fault Fault::At(absl::Duration time) const { return TriggeredBy({Trigger::kAt, time}); }
+Fault Fault::In(absl::Duration delay) const { return TriggeredBy({Trigger::kIn, delay}); }
+
+Fault Fault::Before(const Match& request) const {
+  Fault fault = TriggeredBy(request.trigger_);
+  fault.spec_.trigger.type = Trigger::kBefore;
   return fault;
 }
 
-Fault Fault::In(absl::Duration delay) const {
-  Fault fault = TriggeredBy(Trigger::kIn);
-  fault.time_ = delay;
-  return fault;
-}
-
-Fault Fault::Before(Match request) const {
-  Fault fault = TriggeredBy(Trigger::kBefore);
-  fault.request_ = std::move(request);
-  return fault;
-}
-
-Fault Fault::After(Match request) const {
-  Fault fault = TriggeredBy(Trigger::kAfter);
-  fault.request_ = std::move(request);
+Fault Fault::After(const Match& request) const {
+  Fault fault = Before(request);
+  fault.spec_.trigger.type = Trigger::kAfter;
   return fault;
 }
 
 Fault Fault::AtPoint(std::string point, int nth) const {
-  Fault fault = TriggeredBy(Trigger::kPoint);
-  fault.point_ = std::move(point);
-  fault.point_nth_ = nth;
-  return fault;
+  return TriggeredBy({.type = Trigger::kPoint, .point = std::move(point), .nth = nth});
+}
+
+Fault Fault::When(std::function<bool()> condition) const {
+  return TriggeredBy({.type = Trigger::kWhen, .condition = std::move(condition)});
 }
 
 Fault Fault::For(absl::Duration duration) const {
   Fault fault = *this;
-  fault.duration_ = duration;
+  fault.spec_.duration = duration;
   return fault;
 }
 
-Fault Kill(Process& process) {
-  return OnProcess("kill", process, &Process::Kill, &Process::Restart);
-}
-Fault LosePower(Process& process) {
-  return OnProcess("cut the power of", process, &Process::LosePower, &Process::Restart);
-}
-Fault LoseDisk(Process& process) {
-  return OnProcess("wipe the disk of", process, &Process::LoseDisk, &Process::Restart);
-}
-Fault Stall(Process& process) {
-  return OnProcess("stall", process, &Process::Stall, &Process::Resume);
+Handle& Fault::InjectInto(sim::World& world) const {
+  return Injector::Of(world).Add(spec_, Source::kTest);
 }
 
-Fault Fail(Process& process, std::string point, absl::Status status) {
-  return Fault({.description = "fail " + process.name(),
-                .process = process.name(),
+Fault Kill(const Process& process) { return On(Kind::kKill, process); }
+Fault Stop(const Process& process) { return On(Kind::kStop, process); }
+Fault LosePower(const Process& process) { return On(Kind::kLosePower, process); }
+Fault LoseDisk(const Process& process) { return On(Kind::kLoseDisk, process); }
+Fault Stall(const Process& process) { return On(Kind::kStall, process); }
+Fault FillDisk(const Process& process) { return On(Kind::kFillDisk, process); }
+Fault FailDisk(const Process& process) { return On(Kind::kFailDisk, process); }
+Fault SkewClock(const Process& process, absl::Duration by) {
+  return On(Kind::kSkewClock, process, by);
+}
+Fault ScaleUp(const Process& process) { return On(Kind::kScaleUp, process); }
+
+Fault Fail(const Process& process, std::string point, absl::Status status) {
+  return Fault({.kind = Kind::kFailPoint,
+                .target = process.name(),
                 .point_failure = std::move(status)})
       .AtPoint(std::move(point));
 }
 
-Fault Down(Dependency& dependency) {
-  return Fault({.description = absl::StrCat("take ", dependency.name(), " down"),
-                .begin = [&dependency](sim::World&) { dependency.SetUp(false); },
-                .end = [&dependency](sim::World&) { dependency.SetUp(true); }});
+Fault Down(const Dependency& dependency) {
+  return Fault({Kind::kDependencyDown, std::string(dependency.name())});
+}
+Fault Slow(const Dependency& dependency, absl::Duration by) {
+  return Fault(
+      {.kind = Kind::kDependencySlow, .target = std::string(dependency.name()), .amount = by});
 }
 
-Fault Crash(Broker broker) { return OnBroker("crash", broker, &Broker::Crash, &Broker::Restart); }
-Fault LosePower(Broker broker) {
-  return OnBroker("cut the power of", broker, &Broker::LosePower, &Broker::Restart);
+Fault Crash(Broker broker) { return On(Kind::kCrashBroker, broker); }
+Fault LosePower(Broker broker) { return On(Kind::kBrokerLosesPower, broker); }
+Fault LoseDisk(Broker broker) { return On(Kind::kBrokerLosesDisk, broker); }
+Fault Shutdown(Broker broker) { return On(Kind::kShutdownBroker, broker); }
+Fault Stall(Broker broker) { return On(Kind::kStallBroker, broker); }
+Fault Outage() { return Fault({Kind::kOutage}); }
+Fault RollingRestart() { return Fault({Kind::kRollingRestart}); }
+Fault MoveLeader(const TopicPartition& partition) {
+  return Fault({Kind::kMoveLeader, ToString(partition)});
 }
-Fault Shutdown(Broker broker) {
-  return OnBroker("shut down", broker, &Broker::Shutdown, &Broker::Restart);
-}
-Fault Stall(Broker broker) { return OnBroker("stall", broker, &Broker::Stall, &Broker::Resume); }
-
-Fault Outage() {
-  return Fault({.description = "crash every broker",
-                .begin = OnEveryBroker(&sim::Cluster::Crash),
-                .end = OnEveryBroker(&sim::Cluster::Restart)});
+Fault MoveCoordinator(std::string group_or_transactional_id) {
+  return Fault({Kind::kMoveCoordinator, std::move(group_or_transactional_id)});
 }
 
 Fault Partition(const Node& a, const Node& b) {
-  return Fault({.description = absl::StrCat("cut ", a.name(), " off from ", b.name()),
-                .begin = OnLinks(a, b, &sim::Link::Cut),
-                .end = OnLinks(a, b, &sim::Link::Repair)});
+  return Fault({Kind::kPartition, a.name(), b.name()});
 }
+Fault OneWayPartition(const Node& from, const Node& to) {
+  return Fault({Kind::kOneWayPartition, from.name(), to.name()});
+}
+Fault Isolate(const Node& node) { return On(Kind::kIsolate, node); }
+Fault Slow(const Node& a, const Node& b, absl::Duration by) {
+  return Fault({Kind::kSlowLink, a.name(), b.name(), by});
+}
+Fault ResetConnections(const Node& node) { return On(Kind::kResetConnections, node); }
 
-Fault Drop(const Match& request) { return OnRequest("drop", request, sim::Interference::kDrop); }
-Fault Hold(const Match& request) { return OnRequest("hold", request, sim::Interference::kHold); }
-Fault LoseReply(const Match& request) {
-  return OnRequest("lose the reply to", request, sim::Interference::kLoseReply);
-}
-Fault HoldReply(const Match& request) {
-  return OnRequest("hold the reply to", request, sim::Interference::kHoldReply);
-}
+Fault PoisonPill(const Topic& topic) { return Fault({Kind::kPoisonPill, topic.name()}); }
+Fault Duplicate(const Topic& topic) { return Fault({Kind::kDuplicateRecord, topic.name()}); }
+Fault Oversized(const Topic& topic) { return Fault({Kind::kOversizedRecord, topic.name()}); }
+
+Fault Drop(const Match& request) { return OnRequest(Kind::kDrop, request); }
+Fault Hold(const Match& request) { return OnRequest(Kind::kHold, request); }
+Fault LoseReply(const Match& request) { return OnRequest(Kind::kLoseReply, request); }
+Fault HoldReply(const Match& request) { return OnRequest(Kind::kHoldReply, request); }
 
 Fault Refuse(const Match& request, ErrorCode error) {
-  if (error <= ErrorCode::kNone && error != ErrorCode::kUnknownServerError) {
+  if (!IsRefusal(error))
     throw SimulationError(absl::StrCat("a broker cannot refuse with ", ErrorName(error)));
-  }
-  return OnRequest(absl::StrCat("refuse with ", ErrorName(error)), request,
-                   sim::Interference::kRefuse, error);
+  return OnRequest(Kind::kRefuse, request, error);
 }
 
 }  // namespace ksim::fault

@@ -17,15 +17,15 @@
 #include <utility>
 
 #include "absl/time/time.h"
-#include "sim/protocol/request.h"  // IWYU pragma: export
-#include "sim/simulation.h"        // IWYU pragma: export
+#include "fault/spec.h"      // IWYU pragma: export
+#include "sim/simulation.h"  // IWYU pragma: export
 
 namespace ksim::fault {
 
 // Picks requests, counting from the moment of injection.
 class Match {
  public:
-  Match(Request kind) : kind_(kind) {}  // NOLINT(google-explicit-constructor)
+  Match(Request kind) : trigger_{.request = kind} {}  // NOLINT(google-explicit-constructor)
 
   Match From(const Process& process) const;
   Match To(const Broker& broker) const;
@@ -37,15 +37,9 @@ class Match {
   Match Times(int count) const;
 
  private:
-  friend class Armed;
+  friend class Fault;
 
-  Request kind_;
-  std::string process_;
-  std::optional<BrokerId> broker_;
-  std::string topic_;
-  std::optional<int32_t> partition_;
-  int nth_ = 1;
-  int times_ = 1;
+  Trigger trigger_;
 };
 
 // A machine on the network.
@@ -75,74 +69,86 @@ class Handle {
 
 class Fault {
  public:
-  // What the functions below make a fault of.
-  struct Action {
-    std::string description{};
-    std::function<void(sim::World&)> begin{};
-    std::function<void(sim::World&)> end{};
-    // Whose requests and points trigger it, unless its trigger says otherwise.
-    std::string process{};
-    std::optional<BrokerId> broker{};
-    // For faults that act on their trigger: a sim::Interference::Kind, or what a point returns.
-    uint8_t interference = 0;
-    ErrorCode refusal = ErrorCode::kNone;
-    absl::Status point_failure{};
-  };
-
-  explicit Fault(Action action) : action_(std::move(action)) {}
+  explicit Fault(Spec spec) : spec_(std::move(spec)) {}
 
   // Triggers; a fault has one. `time` counts from the start of the simulation.
   Fault At(absl::Duration time) const;
   Fault In(absl::Duration delay) const;
   // As the request is about to leave its client.
-  Fault Before(Match request) const;
+  Fault Before(const Match& request) const;
   // When the broker has acted on the request, and before the client hears of it.
-  Fault After(Match request) const;
+  Fault After(const Match& request) const;
   // At the nth call of Env::Point with this name.
   Fault AtPoint(std::string point, int nth = 1) const;
+  // As soon as `condition` holds. It is checked after every event.
+  Fault When(std::function<bool()> condition) const;
 
   // Two names for the time after which it heals.
   Fault For(absl::Duration duration) const;
   Fault RestartAfter(absl::Duration delay) const { return For(delay); }
 
+  const Spec& spec() const { return spec_; }
   Handle& InjectInto(sim::World& world) const;
 
  private:
-  friend class Armed;
-
-  enum class Trigger : uint8_t { kNow, kAt, kIn, kBefore, kAfter, kPoint };
-
   Fault TriggeredBy(Trigger trigger) const;
 
-  Action action_;
-  Trigger trigger_ = Trigger::kNow;
-  absl::Duration time_;
-  std::optional<Match> request_;
-  std::string point_;
-  int point_nth_ = 1;
-  absl::Duration duration_ = absl::InfiniteDuration();
+  Spec spec_;
 };
 
-// Processes; see sim/process.h. The first three heal by a restart.
-Fault Kill(Process& process);
-Fault LosePower(Process& process);
-Fault LoseDisk(Process& process);
-Fault Stall(Process& process);
+// Processes; see sim/process.h. The first four heal by a restart.
+Fault Kill(const Process& process);
+// Asks it to stop. One that still runs 30 s after it was due to restart is killed.
+Fault Stop(const Process& process);
+Fault LosePower(const Process& process);
+Fault LoseDisk(const Process& process);
+Fault Stall(const Process& process);
+// Appending to a file fails.
+Fault FillDisk(const Process& process);
+// Reading, appending and syncing fail.
+Fault FailDisk(const Process& process);
+Fault SkewClock(const Process& process, absl::Duration by);
+// Starts another instance, NAME+1, with the same function and settings. Healing asks it to stop.
+Fault ScaleUp(const Process& process);
 // Has Env::Point return `status`.
-Fault Fail(Process& process, std::string point,
+Fault Fail(const Process& process, std::string point,
            absl::Status status = absl::UnavailableError("injected failure"));
-Fault Down(Dependency& dependency);
+
+Fault Down(const Dependency& dependency);
+Fault Slow(const Dependency& dependency, absl::Duration by);
 
 // Brokers; see ksim::Broker.
 Fault Crash(Broker broker);
 Fault LosePower(Broker broker);
+Fault LoseDisk(Broker broker);
 Fault Shutdown(Broker broker);
 Fault Stall(Broker broker);
 // Crashes every broker.
 Fault Outage();
+// Shuts each broker down and starts it again, spread over the fault's duration or 10 s a broker.
+Fault RollingRestart();
+// Makes the next replica the preferred one and elects it. These two need no healing.
+Fault MoveLeader(const TopicPartition& partition);
+Fault MoveCoordinator(std::string group_or_transactional_id);
 
 // Nothing passes between the two, either way. As under TCP, what was sent arrives after healing.
 Fault Partition(const Node& a, const Node& b);
+Fault OneWayPartition(const Node& from, const Node& to);
+// Cuts it off from every broker and the controller.
+Fault Isolate(const Node& node);
+// Adds to the latency, each way.
+Fault Slow(const Node& a, const Node& b, absl::Duration by);
+// Breaks its open connections once.
+Fault ResetConnections(const Node& node);
+
+// Records. Each writes one more to the topic, with the key and partition of its latest record.
+
+// The value is bytes that no text format accepts.
+Fault PoisonPill(const Topic& topic);
+// The value and headers are that record's too.
+Fault Duplicate(const Topic& topic);
+// That record's value, padded with spaces to a size that brokers accept and producers do not.
+Fault Oversized(const Topic& topic);
 
 // Requests. These are their own triggers.
 

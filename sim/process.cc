@@ -34,14 +34,22 @@ void Process::Restart() {
   if (running()) return;
   status_ = absl::OkStatus();
   sim::Host& host = world_.scheduler().NewHost(name_, static_cast<int>(lives_.size()));
-  lives_.push_back(std::make_unique<sim::ProcessEnv>(world_, *this, host, config_, application_,
-                                                     [this](absl::Status status) {
-                                                       unread_error_.Update(status);
-                                                       Record(Change::kExited, status);
-                                                       End(std::move(status));
-                                                     }));
+  lives_.push_back(std::make_unique<sim::ProcessEnv>(
+      world_, *this, host, config_, application_, [this](absl::Status status) {
+        unread_error_.Update(status);
+        Record(Change::kExited, status);
+        End(std::move(status));
+        if (sim::Injector* injector = world_.injector()) injector->OnExited(*this);
+      }));
   Record(Change::kStarted);
+  env().SetClockSkew(clock_skew_);
 }
+
+Process& Process::StartCopy(const std::string& name) const {
+  return world_.Start(name, application_, config_);
+}
+
+void Process::SkewClock(absl::Duration by) { env().SetClockSkew(clock_skew_ += by); }
 
 void Process::End(absl::Status status) {
   status_ = std::move(status);

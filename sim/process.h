@@ -46,10 +46,19 @@ class Process {
   // As SIGSTOP and SIGCONT: heartbeats stop too.
   void Stall();
   void Resume();
+  // Moves its wall clock, and the stamps on its records. Uptime and timeouts go on as before.
+  void SkewClock(absl::Duration by);
+  // Has a fault search leave it alone, as suits one that stands for the test.
+  Process& Spare() {
+    spared_ = true;
+    return *this;
+  }
 
   // For ksim's own folders.
   sim::ProcessEnv& env() const { return *lives_.back(); }
   sim::Disk& disk() const { return *disk_; }
+  bool spared() const { return spared_; }
+  Process& StartCopy(const std::string& name) const;
   // The first error that has not been read, or OK.
   const absl::Status& unread_error() const { return unread_error_; }
 
@@ -67,6 +76,8 @@ class Process {
   std::vector<std::unique_ptr<sim::ProcessEnv>> lives_;
   absl::Status status_;
   absl::Status unread_error_;
+  absl::Duration clock_skew_;
+  bool spared_ = false;
 };
 
 }  // namespace ksim

@@ -12,6 +12,8 @@ namespace {
 
 // Recording costs memory too, so a loop that only records is stopped sooner.
 constexpr int64_t kRecordingCost = 10;
+// What a dependency does is recorded before its caller has the answer.
+constexpr Time kWayBack = 1ms;
 
 }  // namespace
 
@@ -55,7 +57,8 @@ void ProcessEnv::Inspect(Inspection& inspection, Time last_progress) const {
   for (const Inspectable* client : context_.clients) client->Inspect(inspection);
   threads_.ForEach([&](const Fiber& fiber) {
     // A sleeper is idle once it has woken, done nothing of note, and gone back to sleep.
-    const bool working = fiber.wait().kind == Wait::kSleep && fiber.parked_at() <= last_progress &&
+    const bool working = fiber.wait().kind == Wait::kSleep &&
+                         fiber.parked_at() <= last_progress + kWayBack &&
                          fiber.wakes_at() != kNever;
     if (working || fiber.wait().kind == Wait::kKafka || fiber.wakes_at() <= host().now()) {
       inspection.Busy(absl::StrCat("has its thread \"", fiber.name(), "\" in ", fiber.wait().what));
@@ -82,7 +85,7 @@ Fiber* ProcessEnv::Blocker(std::string_view call) {
 
 absl::Time ProcessEnv::Now() {
   Step();
-  return absl::FromUnixMicros((kWallClockStart + host().now()).count());
+  return absl::FromUnixMicros((kWallClockStart + host().now() + context_.clock_skew).count());
 }
 
 // For the dead, every deadline has passed.
@@ -137,9 +140,8 @@ void ProcessEnv::Log(Severity severity, std::string_view message) {
 
 absl::Status ProcessEnv::Point(std::string_view name) {
   absl::Status status;
-  // By index: a fault's action lets other code run, which may inject more.
-  for (size_t i = 0; i < world_.injections().size() && !host().dead(); ++i)
-    status.Update(world_.injections()[i]->OnPoint(process_, name));
+  if (world_.injector() != nullptr && !host().dead())
+    status = world_.injector()->OnPoint(process_, name);
   Step();
   return status;
 }

@@ -29,6 +29,8 @@ class ProcessEnv final : public client::BackendEnv, Executor {
   ~ProcessEnv() override;
 
   Host& host() const { return context_.host; }
+  bool stop_requested() const { return stopping_; }
+  void SetClockSkew(absl::Duration skew) { context_.clock_skew = absl::ToChronoMicroseconds(skew); }
   // Frees what the process owned. Its host must be dead, and none of its threads running.
   void TearDown();
   std::string Deadlock() const { return threads_.Deadlock(); }

@@ -22,12 +22,13 @@ constexpr Time kLongestStride = 500ms;
 class Survey final : public Inspection {
  public:
   Survey(World& world, Time last_progress) : world_(world) {
-    busy_ = world.cluster().Unsettled();
     for (const Process& process : world.processes()) {
       if (!busy_.empty()) return;
       process_ = &process;
       process.env().Inspect(*this, last_progress);
     }
+    // Last, since it looks at every replica.
+    if (busy_.empty()) busy_ = world.cluster().Unsettled();
     if (busy_.empty()) FindDeadMembers();
   }
 
@@ -96,10 +97,8 @@ Time LastProgress(const History& history) {
 std::string Unsettled(World& world) {
   const Time last_progress = world.scheduler().start() + LastProgress(world.history());
   const Time quiet = world.scheduler().now() - last_progress;
-  for (const auto& injection : world.injections()) {
-    if (injection->pending())
-      return absl::StrCat(injection->fired() ? "a fault is not over: " : "a fault never fired: ",
-                          injection->description());
+  if (const Injector* injector = world.injector()) {
+    if (std::string pending = injector->Pending(); !pending.empty()) return pending;
   }
   const Survey survey(world, last_progress);
   if (!survey.busy().empty()) return survey.busy();
@@ -117,7 +116,8 @@ void World::Settle(Time limit) {
       if (const std::string deadlock = process.env().Deadlock(); !deadlock.empty()) Throw(deadlock);
     }
     const std::string reason = Unsettled(*this);
-    if (reason.empty()) return;
+    settled_ = reason.empty();
+    if (settled_) return;
     if (scheduler_.now() >= start + limit)
       Throw(absl::StrCat("not settled after ", absl::FormatDuration(ToAbsl(limit)), ": ", reason));
   }

@@ -39,6 +39,7 @@ void SetFailureReporter(void (*report)(const std::string& message)) { report_fai
 bool Broker::up() const { return world_->cluster().FindBroker(id_) != nullptr; }
 void Broker::Crash() const { world_->cluster().Crash(id_); }
 void Broker::LosePower() const { world_->cluster().LosePower(id_); }
+void Broker::LoseDisk() const { world_->cluster().LoseDisk(id_); }
 void Broker::Shutdown() const { world_->cluster().Shutdown(id_); }
 void Broker::Restart() const { world_->cluster().Restart(id_); }
 void Broker::Stall() const { world_->cluster().Stall(id_); }
@@ -49,8 +50,10 @@ Simulation::Simulation(const SimulationOptions& options)
 
 Simulation::~Simulation() {
   if (std::uncaught_exceptions() > 0) return;
-  for (const std::string& message : world_->LooseEnds()) report_failure(message);
+  for (const std::string& message : world_->TakeLooseEnds()) report_failure(message);
 }
+
+uint64_t Simulation::seed() const { return world_->options().seed; }
 
 absl::Duration Simulation::now() const {
   return sim::ToAbsl(world_->scheduler().now() - world_->scheduler().start());
@@ -59,6 +62,7 @@ absl::Duration Simulation::now() const {
 const History& Simulation::history() const { return world_->history(); }
 
 Topic Simulation::CreateTopic(const std::string& name, const TopicOptions& options) {
+  const sim::World::Calm calm(*world_);
   world_->RunAsTest([&](Env& env) -> absl::Status {
     KSIM_ASSIGN_OR_RETURN(auto admin, env.NewAdmin());
     return admin->CreateTopic(name, options);
@@ -106,6 +110,10 @@ Dependency& Simulation::Dependency(const std::string& name) {
   return world_->FindOrCreateDependency(name);
 }
 
+void Simulation::AddChecker(const std::string& name, Checker checker) {
+  world_->checkers()[name] = std::move(checker);
+}
+
 void Simulation::RunFor(absl::Duration duration) {
   if (sim::FromAbsl(duration) == sim::kNever) world_->Throw("RunFor needs a finite duration");
   world_->RunUntil(world_->scheduler().now() + sim::FromAbsl(duration));
@@ -118,7 +126,11 @@ void Simulation::RunUntil(const std::function<bool()>& condition, absl::Duration
 void Simulation::Settle(absl::Duration limit) { world_->Settle(sim::FromAbsl(limit)); }
 
 absl::Status Simulation::Run(const Application& application, absl::Duration limit) {
-  Process& process = Start(absl::StrCat("run-", world_->processes().size() + 1), application);
+  const sim::World::Calm calm(*world_);
+  const bool settled = world_->settled();
+  Process& process =
+      Start(absl::StrCat("run-", world_->processes().size() + 1), application).Spare();
+  world_->SetSettled(settled);
   RunOrThrow(
       *world_, [&] { return !process.running(); }, limit,
       absl::StrCat("process \"", process.name(), "\" did not end"));
@@ -126,6 +138,7 @@ absl::Status Simulation::Run(const Application& application, absl::Duration limi
 }
 
 absl::Status Simulation::Call(Process& process, const Application& function, absl::Duration limit) {
+  const sim::World::Calm calm(*world_);
   if (!process.running())
     world_->Throw(
         absl::StrCat("cannot call into process \"", process.name(), "\", which is not running"));
@@ -140,6 +153,7 @@ absl::Status Simulation::Call(Process& process, const Application& function, abs
 }
 
 absl::Status Simulation::Stop(Process& process, absl::Duration limit) {
+  const sim::World::Calm calm(*world_);
   process.RequestStop();
   RunOrThrow(
       *world_, [&] { return !process.running(); }, limit,

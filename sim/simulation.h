@@ -31,6 +31,12 @@
 namespace ksim {
 
 struct SimulationOptions {
+  SimulationOptions WithSeed(uint64_t other) const {
+    SimulationOptions options = *this;
+    options.seed = other;
+    return options;
+  }
+
   uint64_t seed = 1;
   int brokers = 3;
   // Over Kafka's defaults, except that topics have three replicas and need two in sync, as far as
@@ -56,6 +62,8 @@ class Broker {
   void Crash() const;
   // Also loses what was not flushed, and resets no connection.
   void LosePower() const;
+  // Cuts its power, and empties its disk.
+  void LoseDisk() const;
   // A controlled shutdown, which first hands its partitions over.
   void Shutdown() const;
   void Restart() const;
@@ -70,6 +78,8 @@ class Broker {
 
 class Simulation {
  public:
+  using Checker = std::function<absl::Status(Simulation&)>;
+
   static constexpr absl::Duration kDefaultLimit = absl::Hours(1);
 
   explicit Simulation(const SimulationOptions& options = {});
@@ -79,6 +89,7 @@ class Simulation {
   // fired and each process that ended with an error that nobody read.
   ~Simulation();
 
+  uint64_t seed() const;
   // Since the simulation began.
   absl::Duration now() const;
   const History& history() const;
@@ -105,6 +116,14 @@ class Simulation {
   auto& Inject(const Fault& fault) {
     return fault.InjectInto(*world_);
   }
+
+  // Adds a checker of your own, which a search calls when the run has settled. It takes the place
+  // of any with that name.
+  void AddChecker(const std::string& name, Checker checker);
+
+  // Takes its seed and faults from a script, such as one that a search has saved. Call it first.
+  // It is defined in //script, which //testdriver links.
+  void Replay(const std::string& path);
 
   // These run. Each fails if it has not got there within `limit` of virtual time.
 

@@ -24,6 +24,11 @@ struct TestRecord {
   std::optional<absl::Time> timestamp{};
 };
 
+struct FeedOptions {
+  absl::Duration over = absl::Minutes(1);
+  int bursts = 10;
+};
+
 class Topic {
  public:
   Topic(sim::World& world, std::string name) : world_(&world), name_(std::move(name)) {}
@@ -36,6 +41,9 @@ class Topic {
   // Runs until all are acknowledged: a few milliseconds, if the cluster is well. No fault picks
   // these requests.
   Topic Produce(const std::vector<TestRecord>& records) const;
+  // Returns at once, and writes them in the background as time moves: in even bursts, the first now
+  // and the last after `options.over`. Each is stamped with its burst's time unless it has a stamp.
+  Topic Feed(std::vector<TestRecord> records, const FeedOptions& options = {}) const;
 
   // What a read_committed consumer would read, partition by partition.
   std::vector<Record> Records() const;

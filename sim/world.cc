@@ -39,7 +39,7 @@ std::string DescribeFailure(const Process& process) {
 }  // namespace
 
 World::World(const SimulationOptions& options)
-    : seed_(options.seed),
+    : options_(options),
       scheduler_(options.seed, options.real_time ? RealTime() : 0us),
       history_(scheduler_),
       transport_(scheduler_, /*instant=*/options.real_time),
@@ -53,7 +53,7 @@ World::~World() {
 }
 
 Process& World::Start(const std::string& name, Application application, const Config& config) {
-  if (name.empty() || name == "controller" || name.starts_with("broker-") || name == kTestProcess) {
+  if (name.empty() || name == "controller" || name.starts_with("broker-") || IsTheTests(name)) {
     Throw(absl::StrCat("a process cannot be named \"", name, "\""));
   }
   if (FindProcess(name) != nullptr)
@@ -62,7 +62,25 @@ Process& World::Start(const std::string& name, Application application, const Co
   Process& process =
       processes_.emplace_back(*this, name, std::move(application), config, /*recorded=*/true);
   processes_by_name_[process.name()] = &process;
+  settled_ = false;
+  if (injector_) injector_->OnCreated(process);
   return process;
+}
+
+void World::StartHelper(Application application) {
+  settled_ = false;
+  processes_
+      .emplace_back(*this, absl::StrCat("(test ", processes_.size() + 1, ")"),
+                    std::move(application), Config(), /*recorded=*/false)
+      .Spare();
+}
+
+World::Calm::Calm(World& world) : world_(world) {
+  if (const Injector* injector = world.injector(); injector != nullptr && injector->disturbing()) {
+    world.RunUntil([&] { return !injector->disturbing(); },
+                   world.scheduler().now() + FromAbsl(Simulation::kDefaultLimit));
+  }
+  ++world.calms_;
 }
 
 Process* World::FindProcess(std::string_view name) {
@@ -89,7 +107,10 @@ bool World::RunUntil(absl::FunctionRef<bool()> condition, Time limit) {
   running_ = true;
   const absl::Cleanup stopped = [this] { running_ = false; };
   bool reached = condition();
-  while (!reached && scheduler_.Step(limit)) reached = condition();
+  while (!reached && scheduler_.Step(limit)) {
+    if (watching_steps_) injector_->OnStep();
+    reached = condition();
+  }
   if (!reached) scheduler_.RunUntil(limit);
   CheckHealthy();
   return reached || condition();
@@ -101,6 +122,7 @@ void World::RunUntil(Time limit) {
 
 void World::RunAsTest(const Application& application) {
   CheckRunnable();
+  settled_ = false;
   test_application_ = application;
   if (test_process_) {
     test_process_->Restart();
@@ -108,6 +130,7 @@ void World::RunAsTest(const Application& application) {
     test_process_ = std::make_unique<Process>(
         *this, std::string(kTestProcess), [this](Env& env) { return test_application_(env); },
         Config(), /*recorded=*/false);
+    test_process_->Spare();
   }
   // Its clients' own timeouts bound this.
   RunUntil([&] { return !test_process_->running(); }, kNever);
@@ -122,19 +145,16 @@ void World::Throw(const std::string& message) {
     const std::string deadlock = process.env().Deadlock();
     if (!deadlock.empty() && deadlock != message) absl::StrAppend(&text, "\n  ", deadlock);
   }
-  has_thrown_ = true;
+  reported_ = true;
   throw SimulationError(
-      absl::StrCat(text, "\n  (seed ", seed_, ", at ",
+      absl::StrCat(text, "\n  (seed ", options_.seed, ", at ",
                    absl::FormatDuration(ToAbsl(scheduler_.now() - scheduler_.start())), ")"));
 }
 
-std::vector<std::string> World::LooseEnds() const {
+std::vector<std::string> World::TakeLooseEnds() {
   std::vector<std::string> found;
-  if (has_thrown_) return found;
-  for (const auto& injection : injections_) {
-    if (!injection->fired())
-      found.push_back(absl::StrCat("a fault never fired: ", injection->description()));
-  }
+  if (std::exchange(reported_, true)) return found;
+  if (injector_) found = injector_->Unfired();
   for (const Process& process : processes_) {
     if (!process.unread_error().ok())
       found.push_back(DescribeFailure(process) + "\n  If that is expected, check its status().");

@@ -1,12 +1,9 @@
 #include "testdriver/cluster_fixture.h"
 
-#include <cstdlib>
-#include <fstream>
 #include <iostream>
+#include <sstream>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
+#include "testdriver/surroundings.h"
 
 namespace ksim {
 namespace {
@@ -15,36 +12,17 @@ namespace {
 const bool kReporterSet =
     (SetFailureReporter([](const std::string& message) { ADD_FAILURE() << message; }), true);
 
-uint64_t ChosenSeed(uint64_t otherwise) {
-  const char* text = std::getenv("KSIM_SEED");
-  uint64_t seed = otherwise;
-  if (text != nullptr && !absl::SimpleAtoi(text, &seed)) {
-    throw SimulationError(absl::StrCat("KSIM_SEED is \"", text, "\", but must be a whole number"));
-  }
-  return seed;
-}
-
-SimulationOptions WithSeed(SimulationOptions options, uint64_t seed) {
-  options.seed = seed;
-  return options;
-}
-
 }  // namespace
 
 ClusterTest::ClusterTest(const SimulationOptions& options)
-    : seed(ChosenSeed(options.seed)), sim(WithSeed(options, seed)) {}
+    : seed(SeedFromEnvironment().value_or(options.seed)), sim(options.WithSeed(seed)) {}
 
 ClusterTest::~ClusterTest() {
   if (!HasFailure()) return;
-  std::cout << "Seed " << seed << " gave " << sim.history() << "\n";
-  if (const char* outputs = std::getenv("TEST_UNDECLARED_OUTPUTS_DIR")) {
-    const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
-    const std::string name = absl::StrReplaceAll(
-        absl::StrCat(test.test_suite_name(), ".", test.name(), ".jsonl"), {{"/", "_"}});
-    std::ofstream trace(absl::StrCat(outputs, "/", name));
-    sim.history().WriteTrace(trace);
-    std::cout << "The whole trace is " << name << " in the test's outputs.\n";
-  }
+  std::ostringstream trace;
+  sim.history().WriteTrace(trace);
+  std::cout << "Seed " << sim.seed() << " gave " << sim.history() << "\n"
+            << SaveTrace(trace.view());
 }
 
 }  // namespace ksim

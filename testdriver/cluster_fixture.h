@@ -1,7 +1,7 @@
 // A fixture with a simulated cluster, `sim`.
 //
 // KSIM_SEED in the environment replaces the seed. A test that fails prints its seed and the end of
-// its history, and under Bazel leaves the whole trace in its undeclared outputs.
+// its history, and under Bazel leaves the whole trace and its timeline page in its outputs.
 
 #ifndef TESTDRIVER_CLUSTER_FIXTURE_H_
 #define TESTDRIVER_CLUSTER_FIXTURE_H_

@@ -210,7 +210,7 @@ TEST(ExactlyOnce, AKillAtEachStepOfACommit) {
 }
 
 TEST(ExactlyOnce, AKillOrALostDiskBetweenKafkasCommitAndTheStores) {
-  using Blow = fault::Fault (*)(Process&);
+  using Blow = fault::Fault (*)(const Process&);
   for (const Blow blow :
        std::initializer_list<Blow>{fault::Kill, fault::LosePower, fault::LoseDisk}) {
     for (const int nth : kCommits) {

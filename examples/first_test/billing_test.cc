@@ -23,3 +23,12 @@ TEST(Billing, ChargesTwiceWhenKilledBeforeItsCommit) {
   EXPECT_THAT(sim.history(), ksim::Redelivered("orders", {0, 1}));
   EXPECT_THAT(sim.history().Emitted("charged"), testing::ElementsAre("a", "b", "a", "b"));
 }
+
+std::vector<ksim::TestRecord> Orders() {
+  return {{"a", "10"}, {"b", "20"}, {"c", "30"}, {"d", "40"}, {"e", "50"}, {"f", "60"}};
+}
+
+KSIM_EXPLORE(Billing, LosesNoOrder, {.seeds = 500}) {
+  sim.CreateTopic("orders", {.partitions = 2}).Feed(Orders());
+  sim.Start("billing", Billing);
+}

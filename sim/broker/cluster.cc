@@ -93,6 +93,12 @@ void Cluster::LosePower(BrokerId broker) {
   }
 }
 
+void Cluster::LoseDisk(BrokerId broker) {
+  LosePower(broker);
+  machines_[broker - 1].stopped_cleanly = false;
+  for (auto& [id, log] : machines_[broker - 1].disk) log = Log();
+}
+
 void Cluster::Shutdown(BrokerId broker) {
   Machine& machine = machines_[broker - 1];
   if (!machine.broker || std::exchange(machine.shutting_down, true)) return;

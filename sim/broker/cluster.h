@@ -32,6 +32,7 @@ class Cluster final : Peers, Fleet {
   // Each does nothing to a broker that is in no state for it.
   void Crash(BrokerId broker);
   void LosePower(BrokerId broker);
+  void LoseDisk(BrokerId broker);
   // Hands its partitions over first, so it takes a moment.
   void Shutdown(BrokerId broker);
   void Restart(BrokerId broker);

@@ -55,6 +55,7 @@ struct ClientContext {
   std::string_view process;  // Interned.
   int brokers;
   std::list<const Inspectable*> clients{};
+  Time clock_skew{0};
 };
 
 // A value that an event sets and a fiber waits for. Copies share it.

@@ -156,6 +156,11 @@ void Fetcher::SendListOffsets(Channel& line, std::vector<Ticket> tickets) {
           Partition& partition = *tickets[i].partition;
           partition.requested = false;
           const OffsetsResponse::Partition& found = response.partitions[i];
+          if (found.error == ErrorCode::kNone && partition.fetch_at.offset == kEnd) {
+            History& history = view_.context().history;
+            history.Record(event::SkippedToEnd{view_.context().process, group_,
+                                               history.Intern(partition.name), found.offset});
+          }
           found.error == ErrorCode::kNone ? MoveTo(partition, {found.offset})
                                           : Backoff(partition, found.error);
         }
@@ -270,20 +275,21 @@ void Fetcher::TakeFromFront(client::Polled& polled) {
       continue;
     }
     if (record.offset != run.first + run.count)
-      RecordDelivery(partition, std::exchange(run, {record.offset, 0}));
+      RecordDelivery(partition, std::exchange(run, {record.offset, 0}), stored.leader_epoch);
     ++run.count;
     partition.position = {record.offset + 1, stored.leader_epoch};
     partition.last_delivered = record.offset;
   }
-  RecordDelivery(partition, run);
+  RecordDelivery(partition, run, stored.leader_epoch);
   if (reader_->done()) PopFetched();
 }
 
-void Fetcher::RecordDelivery(const Partition& partition, event::Range offsets) {
+void Fetcher::RecordDelivery(const Partition& partition, event::Range offsets,
+                             int32_t leader_epoch) {
   if (offsets.count == 0) return;
   History& history = view_.context().history;
-  history.Record(
-      event::Delivered{view_.context().process, group_, history.Intern(partition.name), offsets});
+  history.Record(event::Delivered{view_.context().process, group_, history.Intern(partition.name),
+                                  offsets, leader_epoch, settings_.read_committed});
 }
 
 void Fetcher::Inspect(Inspection& inspection, bool expected_to_poll, bool in_group) const {

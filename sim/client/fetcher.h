@@ -89,7 +89,7 @@ class Fetcher {
   bool full() const;
   void PopFetched();
   void TakeFromFront(client::Polled& polled);
-  void RecordDelivery(const Partition& partition, event::Range offsets);
+  void RecordDelivery(const Partition& partition, event::Range offsets, int32_t leader_epoch);
 
   ClusterView& view_;
   const client::ConsumerSettings& settings_;

@@ -142,6 +142,7 @@ void PartitionSender::Seal(Batch& batch, ProducerEpoch producer) {
   }
   batch.sealed = std::make_shared<const RecordBatch>(std::move(sealed));
   batch.full = true;
+  owner_.OnSealed(partition_, batch.sealed);
 }
 
 void PartitionSender::OnAnswered(Batches::iterator batch, ErrorCode error, Offset base_offset) {
@@ -170,7 +171,7 @@ void PartitionSender::OnAnswered(Batches::iterator batch, ErrorCode error, Offse
 }
 
 void PartitionSender::Finish(Batches::iterator batch, Offset base_offset, ErrorCode error) {
-  const bool sent = batch->sealed != nullptr;
+  const BatchRef sent = std::move(batch->sealed);
   // A transactional producer gets its next epoch from the coordinator.
   if (error != ErrorCode::kNone && sent && settings_.idempotent && !settings_.transactional_id)
     sequence_broken_ = true;

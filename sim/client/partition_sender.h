@@ -45,9 +45,10 @@ class PartitionSender {
     virtual std::optional<ProducerEpoch> IdentityFor(const TopicPartition& partition) = 0;
     virtual bool flushing() const = 0;
     virtual bool giving_up() const = 0;
-    // `sent` says whether the batch used up sequence numbers.
+    virtual void OnSealed(const TopicPartition& partition, const BatchRef& batch) = 0;
+    // `sent` is null unless the batch used up sequence numbers.
     virtual void OnDone(const TopicPartition& partition, Receipts receipts, Offset base_offset,
-                        ErrorCode error, bool sent) = 0;
+                        ErrorCode error, const BatchRef& sent) = 0;
     virtual void OnFatal(ErrorCode error, const TopicPartition& partition) = 0;
   };
 

@@ -63,8 +63,8 @@ class SimulatedProducer final : public client::ProducerBackend,
 
     ++buffered_records_;
     buffered_bytes_ += value_bytes;
-    const int64_t timestamp_ms =
-        record.timestamp ? absl::ToUnixMillis(*record.timestamp) : WallMillis(now());
+    const int64_t timestamp_ms = record.timestamp ? absl::ToUnixMillis(*record.timestamp)
+                                                  : WallMillis(now() + context_.clock_skew);
     if (topic.metadata) {
       Route(topic, record, timestamp_ms, std::move(done), now());
     } else {
@@ -223,7 +223,7 @@ class SimulatedProducer final : public client::ProducerBackend,
                       Receipts receipts;
                       receipts.Add(std::ssize(record.value.value_or("")), std::move(done));
                       OnDone({topic.name, partition.value_or(-1)}, std::move(receipts), -1, error,
-                             /*sent=*/false);
+                             /*sent=*/nullptr);
                     } else if (topic.metadata) {
                       Route(topic, record, timestamp_ms, std::move(done), queued_at);
                     } else {
@@ -276,12 +276,18 @@ class SimulatedProducer final : public client::ProducerBackend,
                       damage);
   }
 
+  void OnSealed(const TopicPartition& partition, const BatchRef& batch) override {
+    context_.history.Record(event::Sent{context_.process, context_.history.Intern(partition), batch,
+                                        settings_.acks, transactor_.transaction()});
+  }
+
   void OnDone(const TopicPartition& partition, Receipts receipts, Offset base_offset,
-              ErrorCode error, bool sent) override {
+              ErrorCode error, const BatchRef& sent) override {
     context_.history.Record(event::Acknowledged{context_.process,
                                                 context_.history.Intern(partition),
                                                 {base_offset, receipts.records},
-                                                error});
+                                                error,
+                                                sent});
     const absl::Status status =
         error == ErrorCode::kNone ? absl::OkStatus() : FailureOf(partition, error);
     if (std::ssize(receipts.wanted) < receipts.records) unreported_failure_.Update(status);
@@ -295,7 +301,7 @@ class SimulatedProducer final : public client::ProducerBackend,
     }
     ++finished_batches_;
     waiters_.NotifyAll();
-    if (!status.ok()) transactor_.OnRecordsFailed(status, sent);
+    if (!status.ok()) transactor_.OnRecordsFailed(status, sent != nullptr);
   }
 
   void ServeReports() {

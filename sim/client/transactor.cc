@@ -155,6 +155,7 @@ absl::Status Transactor::RenewEpoch(absl::Duration timeout) {
 absl::Status Transactor::Begin() {
   KSIM_RETURN_IF_ERROR(Require(State::kReady, "BeginTransaction"));
   state_ = State::kOpen;
+  transaction_ = view_.context().history.NumberTransaction();
   known_to_coordinator_ = false;
   added_.clear();
   to_add_.clear();
@@ -196,9 +197,7 @@ absl::Status Transactor::Commit(absl::Duration timeout) {
     KSIM_RETURN_IF_ERROR(owner_.Flush(timeout));
     KSIM_RETURN_IF_ERROR(failure_);
   }
-  KSIM_RETURN_IF_ERROR(Await(kCall, deadline, [&] { End(/*commit=*/true); }));
-  state_ = State::kReady;
-  return absl::OkStatus();
+  return AwaitEnd(kCall, deadline, /*commit=*/true);
 }
 
 absl::Status Transactor::Abort(absl::Duration timeout) {
@@ -216,8 +215,14 @@ absl::Status Transactor::Abort(absl::Duration timeout) {
     if (DamageOf(failure_) == Damage::kFatal) return failure_;
     failure_ = absl::OkStatus();
   }
-  KSIM_RETURN_IF_ERROR(Await(kCall, deadline, [&] { End(/*commit=*/false); }));
+  return AwaitEnd(kCall, deadline, /*commit=*/false);
+}
+
+absl::Status Transactor::AwaitEnd(std::string_view call, Time deadline, bool commit) {
+  KSIM_RETURN_IF_ERROR(Await(call, deadline, [&] { End(commit); }));
   state_ = State::kReady;
+  view_.context().history.Record(
+      event::TransactionEnded{view_.context().process, transaction_, commit});
   return absl::OkStatus();
 }
 

@@ -29,6 +29,8 @@ class Transactor {
   Transactor(ClusterView& view, const client::ProducerSettings& settings, Owner& owner);
 
   const absl::Status& failure() const { return failure_; }
+  // The latest, as the history numbers it.
+  int64_t transaction() const { return transaction_; }
   // Whether records that come back for another try are to be given up.
   bool giving_up() const { return !failure_.ok() || state_ == State::kAborting; }
   // Whether a record may be queued now.
@@ -64,6 +66,7 @@ class Transactor {
   void RequestEpoch(ProducerEpoch current);
   void AddPartitions();
   void End(bool commit);
+  absl::Status AwaitEnd(std::string_view call, Time deadline, bool commit);
 
   ClusterView& view_;
   const client::ProducerSettings& settings_;
@@ -74,6 +77,7 @@ class Transactor {
 
   ProducerEpoch producer_;
   State state_ = State::kNew;
+  int64_t transaction_ = 0;
   absl::Status failure_;
   bool needs_new_epoch_ = false;
   bool sequence_gap_ = false;

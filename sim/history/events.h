@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -71,6 +72,15 @@ struct PartitionChanged {
   bool unclean;  // Whether the leader may lack acknowledged records.
 };
 
+// A producer is about to send a batch for the first time, or for the first time under an epoch.
+struct Sent {
+  std::string_view process;
+  Partition partition;
+  std::shared_ptr<const sim::RecordBatch> batch;
+  int16_t acks;
+  int64_t transaction;  // Tells apart the transactions of a run, as their clients see them; or 0.
+};
+
 // A leader has written a batch or a marker.
 struct Appended {
   BrokerId broker;
@@ -86,6 +96,7 @@ struct Acknowledged {
   Partition partition;
   Range offsets;
   ErrorCode error;
+  std::shared_ptr<const sim::RecordBatch> batch;  // Null if they were never sent.
 };
 
 // A replica has dropped records.
@@ -104,6 +115,16 @@ struct Delivered {
   std::string_view group;
   Partition partition;
   Range offsets;
+  int32_t leader_epoch;  // Under which they were written.
+  bool read_committed;
+};
+
+// A consumer has gone to the end of a partition, by `auto.offset.reset` or by Seek.
+struct SkippedToEnd {
+  std::string_view process;
+  std::string_view group;
+  Partition partition;
+  Offset offset;
 };
 
 // A coordinator has stored an offset; one from a transaction, when that commits.
@@ -138,8 +159,26 @@ struct TransactionChanged {
   int16_t producer_epoch;
 };
 
+// A producer has been told that its commit or abort succeeded.
+struct TransactionEnded {
+  std::string_view process;
+  int64_t transaction;  // As in Sent.
+  bool committed;
+};
+
 struct FaultFired {
   std::string description;
+};
+
+struct FaultEnded {
+  std::string description;
+};
+
+// A search has found a broken promise. It is the last event of its run.
+struct Violated {
+  std::string promise;
+  std::string detail;
+  absl::Duration since;  // When it went wrong.
 };
 
 // From Env::Emit.
@@ -161,6 +200,7 @@ struct SideEffect {
   std::string_view dependency;
   std::string_view process;
   std::string effect;
+  std::optional<std::string> row{};  // The key of the row that was set to `effect`.
 };
 
 }  // namespace event
@@ -170,7 +210,8 @@ struct Event {
   std::variant<event::NodeChanged, event::TopicChanged, event::PartitionChanged, event::Appended,
                event::Acknowledged, event::Removed, event::Delivered, event::Committed,
                event::GroupChanged, event::AssignmentChanged, event::TransactionChanged,
-               event::FaultFired, event::Emitted, event::Logged, event::SideEffect>
+               event::FaultFired, event::Emitted, event::Logged, event::SideEffect, event::Sent,
+               event::TransactionEnded, event::FaultEnded, event::Violated, event::SkippedToEnd>
       what;
 };
 

@@ -24,6 +24,8 @@ namespace sim {
 class Scheduler;
 }  // namespace sim
 
+inline constexpr int kTraceVersion = 1;
+
 // An event's fields, with its time.
 template <typename What>
 struct Timed : What {
@@ -60,6 +62,7 @@ class History {
   void Record(decltype(Event::what)&& what);
   // For a run that has no end.
   void Forget() { events_.clear(); }
+  int64_t NumberTransaction() { return ++transactions_; }
   std::string_view Intern(std::string_view name);
   event::Partition Intern(const TopicPartition& partition) {
     return {Intern(partition.topic), partition.partition};
@@ -69,6 +72,7 @@ class History {
   const sim::Scheduler& clock_;
   std::deque<Event> events_;
   std::set<std::string, std::less<>> names_;
+  int64_t transactions_ = 0;
 };
 
 // One line, such as: 3.012s committed group=billing partition=orders/0 offset=2

@@ -14,8 +14,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kTraceVersion = 1;
-
 // Bytes need not be UTF-8, so anything but printable ASCII becomes a C escape.
 Json Escaped(NullableBytes bytes) { return bytes ? Json(absl::CHexEscape(*bytes)) : Json(); }
 
@@ -63,6 +61,11 @@ class Fields {
         .Add("in_sync", e.in_sync);
     if (e.unclean) Add("unclean", true);
   }
+  void operator()(const event::Sent& e) {
+    Kind("sent").Add("process", e.process).Add(e.partition).Add("count", e.batch->record_count);
+    Add("acks", e.acks);
+    if (e.transaction != 0) Add("transaction", e.transaction);
+  }
   void operator()(const event::Appended& e) {
     Kind("appended")
         .Add("broker", e.broker)
@@ -89,6 +92,10 @@ class Fields {
         .Add(e.partition)
         .Add(e.offsets);
   }
+  void operator()(const event::SkippedToEnd& e) {
+    Kind("skipped_to_end").Add("process", e.process).Add("group", e.group).Add(e.partition);
+    Add("offset", e.offset);
+  }
   void operator()(const event::Committed& e) {
     Kind("committed").Add("group", e.group).Add(e.partition).Add("offset", e.offset);
     if (e.transactional) Add("transactional", true);
@@ -114,6 +121,17 @@ class Fields {
     Add("producer_id", e.producer_id).Add("producer_epoch", e.producer_epoch);
   }
   void operator()(const event::FaultFired& e) { Kind("fault").Add("description", e.description); }
+  void operator()(const event::FaultEnded& e) {
+    Kind("fault_ended").Add("description", e.description);
+  }
+  void operator()(const event::TransactionEnded& e) {
+    Kind("transaction_ended").Add("process", e.process).Add("transaction", e.transaction);
+    Add("committed", e.committed);
+  }
+  void operator()(const event::Violated& e) {
+    Kind("violation").Add("promise", e.promise).Add("detail", e.detail);
+    Add("since_us", absl::ToInt64Microseconds(e.since));
+  }
   void operator()(const event::Emitted& e) {
     Kind("emitted").Add("process", e.process).Add("name", e.name).Add("detail", Escaped(e.detail));
   }
@@ -128,6 +146,7 @@ class Fields {
         .Add("dependency", e.dependency)
         .Add("process", e.process)
         .Add("effect", Escaped(e.effect));
+    if (e.row) Add("row", Escaped(*e.row));
   }
 
  private:

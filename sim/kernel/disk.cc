@@ -39,6 +39,11 @@ struct Disk::Session {
     return cut ? absl::UnavailableError("the process has lost its disk") : absl::OkStatus();
   }
 
+  absl::Status CheckData() const {
+    return health->failing > 0 ? absl::ErrnoToStatus(EIO, "the disk fails") : Check();
+  }
+
+  std::shared_ptr<const Health> health;
   bool cut = false;
   std::set<std::string> locks;
 };
@@ -49,20 +54,21 @@ class Disk::OpenFile final : public File {
       : session_(std::move(session)), inode_(std::move(inode)), writable_(writable) {}
 
   absl::StatusOr<size_t> Read(uint64_t position, absl::Span<char> buffer) const override {
-    KSIM_RETURN_IF_ERROR(session_->Check());
+    KSIM_RETURN_IF_ERROR(session_->CheckData());
     const std::string& bytes = inode_->bytes;
     return bytes.copy(buffer.data(), buffer.size(), std::min<uint64_t>(position, bytes.size()));
   }
 
   absl::Status Append(std::string_view bytes) override {
-    KSIM_RETURN_IF_ERROR(session_->Check());
+    KSIM_RETURN_IF_ERROR(session_->CheckData());
+    if (session_->health->full > 0) return absl::ErrnoToStatus(ENOSPC, "the disk is full");
     if (!writable_) return absl::ErrnoToStatus(EBADF, "the file is open for reading");
     inode_->bytes += bytes;
     return absl::OkStatus();
   }
 
   absl::Status Sync() override {
-    KSIM_RETURN_IF_ERROR(session_->Check());
+    KSIM_RETURN_IF_ERROR(session_->CheckData());
     inode_->synced = inode_->bytes.size();
     return absl::OkStatus();
   }
@@ -189,7 +195,7 @@ Disk::Disk(Random random) : random_(random) { Wipe(); }
 
 std::unique_ptr<FileSystem> Disk::Mount() {
   Cut();
-  session_ = std::make_shared<Session>();
+  session_ = std::make_shared<Session>(health_);
   return std::make_unique<MountedDisk>(*this);
 }
 

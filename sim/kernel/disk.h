@@ -27,7 +27,17 @@ class Disk {
   // Cuts, and leaves the disk as new.
   void Wipe();
 
+  // While it is full, appending fails. While it fails, so do reading and syncing. Faults overlap,
+  // so each counts: +1 begins one, and -1 ends it.
+  void CountFull(int change) { health_->full += change; }
+  void CountFailing(int change) { health_->failing += change; }
+  bool used() const { return paths_.size() > 2; }
+
  private:
+  struct Health {
+    int full = 0;
+    int failing = 0;
+  };
   struct Inode;
   struct Session;
   class OpenFile;
@@ -35,6 +45,7 @@ class Disk {
   class MountedDisk;
 
   Random random_;
+  std::shared_ptr<Health> health_ = std::make_shared<Health>();
   std::map<std::string, std::shared_ptr<Inode>> paths_;  // A folder has no inode.
   std::shared_ptr<Session> session_;
 };

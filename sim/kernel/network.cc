@@ -17,7 +17,7 @@ void Link::Send(Host& to, Callback deliver) {
     return;
   }
   const Time latency = instant_ ? 0us : random_.Between(kMinLatency, kMaxLatency);
-  last_arrival_ = std::max(last_arrival_, to.now() + latency);
+  last_arrival_ = std::max(last_arrival_, to.now() + delay_ + latency);
   to.At(last_arrival_, std::move(deliver));
 }
 

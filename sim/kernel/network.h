@@ -24,11 +24,14 @@ class Link {
   bool cut() const { return cuts_ > 0; }
   void Cut() { ++cuts_; }
   void Repair();
+  // Adds to the latency; a negative `delay` takes that back.
+  void Slow(Time delay) { delay_ += delay; }
 
  private:
   Random random_;
   bool instant_;
   Time last_arrival_{0};
+  Time delay_{0};
   int cuts_ = 0;
   std::vector<std::pair<Host*, Callback>> waiting_;
 };

@@ -28,6 +28,15 @@ bool Transport::Refuses(BrokerId broker) {
   return listeners_[broker].host == nullptr && listeners_[broker].machine_is_up;
 }
 
+void Transport::ResetConnections(std::string_view machine) {
+  for (auto& [broker, listener] : listeners_) {
+    for (const std::shared_ptr<Connection>& connection : std::list(listener.connections)) {
+      if (connection->client_.name() == machine || BrokerName(broker) == machine)
+        connection->Reset();
+    }
+  }
+}
+
 void Connection::Pipe::Send(Host& to, Callback deliver, bool held) {
   if (!held && queue_.empty()) return link_.Send(to, std::move(deliver));
   queue_.push_back({&to, std::move(deliver), held});
@@ -81,16 +90,17 @@ Interference Connection::Intercept(bool answered, const Call& call) {
 
 void Connection::Send(std::shared_ptr<Call> call) {
   Interference interference = Intercept(/*answered=*/false, *call);
-  if (client_.running()) return Transmit(std::move(call), std::move(interference));
-  client_.After(0us, [self = shared_from_this(), call = std::move(call),
-                      interference = std::move(interference)]() mutable {
-    if (self->owner_ != nullptr) self->Transmit(std::move(call), std::move(interference));
-  });
+  if (!client_.dead()) Transmit(std::move(call), std::move(interference));
 }
 
 void Connection::Transmit(std::shared_ptr<Call> call, Interference interference) {
-  const bool held = interference.kind == Interference::kHold;
-  if (held) interference.on_held([self = shared_from_this()] { self->requests_.Release(); });
+  // A client that was stalled in mid-send goes on later, but what it sends then must not overtake.
+  const bool held = interference.kind == Interference::kHold || client_.stalled();
+  if (held) {
+    Callback release = [self = shared_from_this()] { self->requests_.Release(); };
+    interference.kind == Interference::kHold ? interference.on_held(std::move(release))
+                                             : client_.After(0us, std::move(release));
+  }
   Inbound inbound{std::move(call), interference.kind, interference.error};
   // A weak reference, since a held message waits inside this connection.
   auto arrive = [weak = weak_from_this(), inbound = std::move(inbound)]() mutable {

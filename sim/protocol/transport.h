@@ -75,6 +75,8 @@ class Transport {
   bool Refuses(BrokerId broker);
   // `watcher` is told whenever either of the two is called.
   void WatchListeners(absl::AnyInvocable<void(BrokerId)> watcher) { watcher_ = std::move(watcher); }
+  // Breaks every connection that has `machine` at either end.
+  void ResetConnections(std::string_view machine);
 
  private:
   friend class Connection;
