@@ -31,3 +31,10 @@ expect 1 'KSIM_BUDGET is "5", but must be' env KSIM_BUDGET=5 "$zoo" --gtest_filt
 sharded=(env KSIM_SEEDS=5 TEST_TOTAL_SHARDS=2 GTEST_TOTAL_SHARDS=2)
 expect 0 '^3 runs' "${sharded[@]}" GTEST_SHARD_INDEX=0 "$zoo" --gtest_filter="Twin.$bug*"
 expect 0 '^2 runs' "${sharded[@]}" GTEST_SHARD_INDEX=1 "$zoo" --gtest_filter="Twin.$bug*"
+
+# A leader of a moment writes over a batch, and its successor brings the batch back: no alarm.
+expect 0 'PASSED' env KSIM_REPLAY='ksim 1
+seed 739
+stall broker-2 at 45.016s, for 10s
+move the leader of orders/1 after Fetch number 183 from orders-handler' \
+  "$zoo" --gtest_filter=Twin.LateEndTxnTearsTheNext

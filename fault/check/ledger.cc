@@ -43,10 +43,31 @@ bool Holds(const sim::Log& log, const event::Appended& appended, bool compacted)
   return !entries.empty() && entries.front().batch == appended.batch;
 }
 
+// A leader that wrote over a batch may itself have been deposed by one that still had it.
+void Reinstate(const sim::Log& leader, Ledger::Partition& partition) {
+  for (Batch& batch : partition.batches) {
+    const event::Range offsets = batch.appended->offsets;
+    if (partition.BatchAt(offsets.first) == &batch || offsets.first < leader.start_offset() ||
+        offsets.first >= leader.end_offset())
+      continue;
+    const auto entries = leader.Between(offsets.first, offsets.first + 1);
+    if (entries.empty() || entries.front().base_offset != offsets.first ||
+        entries.front().leader_epoch != batch.appended->leader_epoch)
+      continue;
+    const auto first_of = [](const Batch* other) { return other->appended->offsets.first; };
+    std::erase_if(partition.log, [&](const Batch* other) {
+      return first_of(other) <= offsets.last() && offsets.first <= other->appended->offsets.last();
+    });
+    partition.log.insert(std::ranges::lower_bound(partition.log, offsets.first, {}, first_of),
+                         &batch);
+  }
+}
+
 void CompareWithLogs(sim::Cluster& cluster, Ledger::Partition& partition) {
   const TopicPartition name{std::string(partition.name.topic), partition.name.index};
   const sim::Log* leader = cluster.FindLog(name);
   if (leader == nullptr) return;
+  Reinstate(*leader, partition);
   std::erase_if(partition.log, [&](const Batch* batch) {
     return !Holds(*leader, *batch->appended.what, partition.compacted);
   });
