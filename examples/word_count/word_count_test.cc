@@ -94,6 +94,20 @@ TEST_F(WordCountTest, ALostDiskIsRestoredFromTheChangelog) {
   EXPECT_EQ(SettledCounts(), expected);
 }
 
+TEST_F(WordCountTest, ARestoreDoesNotEndWhereADeposedLeaderSays) {
+  Process& counter = Started("counter");
+  // Clients still reach broker 1, which never learns that it has been replaced.
+  for (const fault::Node& node : {fault::Node::Controller(), {sim.broker(2)}, {sim.broker(3)}})
+    sim.Inject(fault::Partition(sim.broker(1), node).For(absl::Hours(1)));
+  for (int round = 0; round < 12; ++round) {
+    Feed();
+    sim.RunFor(absl::Minutes(4));
+    sim.Inject(fault::LoseDisk(counter).RestartAfter(absl::Seconds(1)));
+  }
+  Feed();
+  EXPECT_EQ(SettledCounts(), expected);
+}
+
 TEST_F(WordCountTest, RidesOutAFourMinuteOutage) {
   Process& counter = Started("counter");
   sim.Inject(fault::Outage().Before(Request::kEndTxn).For(absl::Minutes(4)));

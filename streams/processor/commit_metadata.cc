@@ -29,6 +29,10 @@ std::string CommitMetadata::ShortName(std::string_view name) {
   return absl::Base64Escape(WithNumber("", Fingerprint(name), 6));
 }
 
+std::string CommitMetadata::EndOf(std::string_view topic_id) {
+  return ShortName("end/" + std::string(topic_id));
+}
+
 std::string CommitMetadata::Serialize() const {
   std::string bytes = WithNumber(WithNumber("", kVersion, 1), partition_time);
   if (!numbers.empty()) AppendNumber(bytes, static_cast<int64_t>(numbers.size()), 4);

@@ -18,6 +18,8 @@ struct CommitMetadata {
   static CommitMetadata Parse(std::string_view text);
   // Brokers take 4 KiB of metadata, so a number goes by a hash of its name.
   static std::string ShortName(std::string_view name);
+  // The name of where a changelog ended at this commit.
+  static std::string EndOf(std::string_view topic_id);
 
   std::string Serialize() const;
 

@@ -397,6 +397,12 @@ Offsets Task::offsets() const {
     if (store->sequence() > 0)
       metadata.numbers[StoreNumber(*store, "sequence")] = store->sequence();
   }
+  for (size_t i = 0; i < stores_.size(); ++i) {
+    const Checkpoint& checkpoint = stores_[i]->checkpoint();
+    if (checkpoint.offsets.empty()) continue;
+    metadata.numbers[CommitMetadata::EndOf(checkpoint.topic_id)] =
+        changelogs_[i]->next.value_or(checkpoint.offsets.front());
+  }
   Offsets offsets;
   for (const Input& input : inputs_) {
     metadata.partition_time = input.time;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "streams/processor/commit_metadata.h"
 #include "streams/processor/deployment.h"
 #include "streams/runtime/topics.h"
 
@@ -22,6 +23,7 @@ class Restorer {
     std::vector<TopicPartition> partitions;  // Of one topic.
     // For a global table: reading goes on past the end, and takes only the records that pass this.
     std::function<bool(const Record&)> follow{};
+    CommitMetadata last_commit{};
   };
 
   Restorer(Deployment& deployment, const RestorableTopics& topics)
@@ -45,6 +47,11 @@ class Restorer {
     bool behind = true;
   };
 
+  using Ends = std::map<TopicPartition, Offset>;
+
+  absl::StatusOr<Ends> FindEnds(const std::vector<Job>& jobs,
+                                const std::vector<TopicPartition>& partitions, Admin& admin);
+  bool FallsShort(const Job& job, const Ends& ends) const;
   std::string_view Distrust(const Reading& reading, const std::vector<Offset>& starts) const;
   void Prepare(Reading& reading, const std::vector<Offset>& starts);
   absl::Status AssignReadings();

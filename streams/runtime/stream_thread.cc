@@ -199,21 +199,22 @@ absl::Status StreamThread::Commit(bool everything) {
   const absl::Duration entered = env_.Uptime();
   if (everything) next_full_commit_ = entered + kFullCommitInterval;
   std::vector<Task*> tasks;
-  Offsets offsets;
   for (Task* task : tasks_->running()) {
     if (!everything && !task->HasUncommittedWork()) continue;
     KSIM_RETURN_IF_ERROR(task->PrepareCommit());
-    offsets.merge(task->offsets());
     tasks.push_back(task);
   }
   if (tasks.empty()) return absl::OkStatus();
 
   const absl::Time began = env_.Now();
+  // First, since the offsets' metadata says where each changelog ends.
+  KSIM_RETURN_IF_ERROR(output_->Flush());
+  Offsets offsets;
+  for (const Task* task : tasks) offsets.merge(task->offsets());
   if (settings_.exactly_once) {
     KSIM_RETURN_IF_ERROR(output_->CommitTransaction(offsets, consumer_->group_metadata()));
   } else {
     // The stores follow their changelogs. If only the offsets then fail, nothing need be repeated.
-    KSIM_RETURN_IF_ERROR(output_->Flush());
     for (Task* task : tasks) KSIM_RETURN_IF_ERROR(task->CommitStores(std::nullopt));
     if (const absl::Status status = consumer_->Commit(offsets); !status.ok()) {
       next_commit_ = env_.Uptime() + kRetryPause;

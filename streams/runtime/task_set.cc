@@ -114,10 +114,14 @@ absl::Status TaskSet::OpenAssigned() {
 
   std::vector<Restorer::Job> jobs;
   for (const auto& [id, task] : opening_) {
+    const CommitMetadata last_commit =
+        CommitMetadata::Parse(offsets.at(task->inputs().front().partition).metadata);
     for (const std::shared_ptr<Store>& store : task->stores()) {
       if (!store->spec().options.logged) continue;
       jobs.push_back(
-          {store, {{ChangelogTopic(deployment_.settings, store->spec().name), id.partition}}});
+          {.store = store,
+           .partitions = {{ChangelogTopic(deployment_.settings, store->spec().name), id.partition}},
+           .last_commit = last_commit});
     }
   }
   KSIM_RETURN_IF_ERROR(restorer_.Begin(std::move(jobs), admin_));
