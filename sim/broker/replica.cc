@@ -67,6 +67,19 @@ ErrorCode Replica::CheckEpoch(int32_t leader_epoch) const {
                                              : ErrorCode::kUnknownLeaderEpoch;
 }
 
+const RecordBatch* Replica::FirstUnverified(ProducerEpoch producer) const {
+  const auto found = unverified_.find(producer.id);
+  return found != unverified_.end() && found->second->producer == producer ? found->second.get()
+                                                                           : nullptr;
+}
+
+void Replica::NoteUnverified(const BatchRef& batch) {
+  BatchRef& first = unverified_[batch->producer.id];
+  if (!first || batch->producer.epoch > first->producer.epoch ||
+      (batch->producer == first->producer && batch->base_sequence < first->base_sequence))
+    first = batch;
+}
+
 Replica::Appended Replica::Append(const BatchRef& batch) {
   const int64_t now_ms = WallMillis(broker_.now());
   if (batch->producer.valid()) {
@@ -78,6 +91,7 @@ Replica::Appended Replica::Append(const BatchRef& batch) {
               .append_time_ms = first->timestamp_ms};
     }
     if (const ErrorCode error = producers.Check(*batch); error != ErrorCode::kNone) return {error};
+    unverified_.erase(batch->producer.id);
   }
 
   const StoredBatch stored{batch, log_.end_offset(), config().log_append_time ? now_ms : -1,

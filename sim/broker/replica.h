@@ -6,6 +6,7 @@
 #ifndef SIM_BROKER_REPLICA_H_
 #define SIM_BROKER_REPLICA_H_
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -62,6 +63,9 @@ class Replica {
   bool leads() const { return leads_; }
   // Told when the high watermark or the leader changes.
   Watchers& watchers() { return watchers_; }
+  // A producer's lowest batch that has failed verification since its last append, or null.
+  const RecordBatch* FirstUnverified(ProducerEpoch producer) const;
+  void NoteUnverified(const BatchRef& batch);
   // For the partition's coordinator, if it has one.
   void OnHighWatermark(Callback callback) { on_high_watermark_ = std::move(callback); }
 
@@ -120,6 +124,7 @@ class Replica {
   std::shared_ptr<const TopicState> topic_;
   std::shared_ptr<const PartitionState> state_;
   Watchers watchers_;
+  std::map<int64_t, BatchRef> unverified_;  // By producer id.
   Callback on_high_watermark_;
   Timer cleaning_timer_;
 

@@ -63,3 +63,15 @@ def kip890_starts_at_sequence_zero(b: Broker) -> Observation:
     topic, producer = Topic.new(b), Transactor.new(b, kip890=True)
     data = batch("a", flags=TRANSACTIONAL, producer_id=producer.id, epoch=producer.epoch, sequence=3)
     return topic.append(data, transactional_id=producer.name, oldest=12)
+
+
+@probe
+def unverified_batch_is_not_overtaken(b: Broker) -> Observation:
+    """A producer's second batch must wait for a first one that failed verification."""
+    topic, producer = Topic.new(b), Transactor.new(b)
+
+    def send(sequence: int) -> object:
+        data = batch("a", flags=TRANSACTIONAL, producer_id=producer.id, epoch=producer.epoch, sequence=sequence)
+        return topic.append(data, transactional_id=producer.name, newest=10)
+
+    return [isinstance(send(0), str), producer.add(topic, 0), send(1), send(0), send(1)]

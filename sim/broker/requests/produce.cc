@@ -45,8 +45,11 @@ ErrorCode CheckSize(const RecordBatch& batch, const TopicConfig& config) {
                                                    : ErrorCode::kNone;
 }
 
-// Under KIP-890 a producer that is new to a partition must start from 0. Others may start anywhere.
+// Under KIP-890 a producer that is new to a partition must start from 0. Others may start anywhere,
+// but not past a batch that they will send again.
 bool OvertakesFirstBatch(const Replica& leader, const RecordBatch& batch, int16_t version) {
+  const RecordBatch* unverified = leader.FirstUnverified(batch.producer);
+  if (unverified != nullptr && batch.base_sequence > unverified->base_sequence) return true;
   return version >= ProduceRequest::kFirstAddingVersion && batch.transactional &&
          batch.base_sequence != 0 && leader.log().producers().Find(batch.producer.id) == nullptr;
 }
@@ -105,6 +108,7 @@ void AppendAll(Broker& broker, const CallRef<ProduceRequest>& call,
                    : refusals.contains(partition)
                        ? AsProduceError(refusals.at(partition), request.version)
                        : error;
+    if (leader != nullptr && refusals.contains(partition)) leader->NoteUnverified(write.batch);
     if (result.error == ErrorCode::kNone) {
       const Replica::Appended appended =
           CheckAndAppend(broker, *leader, write, request, result.bad_records);
