@@ -17,6 +17,7 @@ dependencies:
   - librdkafka=2.14.1
   - lz4-c=1.10
   - nlohmann_json=3
+  - re2
   - rocksdb=11.8.1
   - snappy=1.2
   - zlib=1.3

@@ -147,6 +147,8 @@ TEST(Ports, RefusalsNameTheirCause) {
   EXPECT_THAT(refusal(sim, {.port = 65534}), HasSubstr("0 to 65533"));
   EXPECT_THAT(refusal(sim, {.bind = "nowhere"}), HasSubstr("no IP address"));
   EXPECT_THAT(refusal(sim, {.bind = "0.0.0.0"}), HasSubstr("advertise"));
+  const ksim::Ports open(sim);
+  EXPECT_THAT(refusal(sim, {}), HasSubstr("open already"));
   ksim::Simulation on_virtual_time;
   EXPECT_THAT(refusal(on_virtual_time, {}), HasSubstr("real_time"));
 }

@@ -129,6 +129,7 @@ class Scheduler {
   // Never moves it back. No timer may be due before `time`.
   void AdvanceTo(Time time);
   void SetPacer(Pacer* pacer) { pacer_ = pacer; }
+  bool paced() const { return pacer_ != nullptr; }
   // Drops every pending one-off callback, so that what they hold goes before its owners do.
   void Clear();
 

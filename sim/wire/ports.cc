@@ -23,6 +23,7 @@ asio::ip::address CheckOptions(World& world, const PortOptions& options) {
   if (world.scheduler().start() == 0us)
     throw SimulationError("outside clients need the real time: set SimulationOptions::real_time");
 
+  if (world.scheduler().paced()) throw SimulationError("this simulation's ports are open already");
   const int highest = kHighestPort - world.cluster().size() + 1;
   for (const int port : {options.port, options.advertised_port}) {
     if (port < 0 || port > highest)
