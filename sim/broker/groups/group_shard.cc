@@ -115,8 +115,9 @@ void GroupShard::Handle(const CallRef<SyncGroupRequest>& call) {
 
 void GroupShard::Handle(const CallRef<HeartbeatRequest>& call) {
   const Group* group = Find(call->request.member.group_id);
-  call->Reply(
-      {group ? group->membership->Heartbeat(call->request.member) : ErrorCode::kUnknownMemberId});
+  // Like a write, it waits for earlier ones. That is how members leave a deposed coordinator.
+  journal_.ReplyAfterCommit(call, {group ? group->membership->Heartbeat(call->request.member)
+                                         : ErrorCode::kUnknownMemberId});
 }
 
 void GroupShard::Handle(const CallRef<LeaveGroupRequest>& call) {
