@@ -108,6 +108,19 @@ TEST_F(WordCountTest, ARestoreDoesNotEndWhereADeposedLeaderSays) {
   EXPECT_EQ(SettledCounts(), expected);
 }
 
+TEST_F(WordCountTest, ARollbackDoesNotGoBackToWhereADeposedCoordinatorSays) {
+  Started("counter", {{"session.timeout.ms", "600000"}, {"max.poll.interval.ms", "600000"}});
+  sim.Inject(fault::Isolate(sim.GroupCoordinator("streams-wordcount")).For(absl::Minutes(8)));
+  sim.RunFor(absl::Seconds(10));
+  // The producer finds the successor, while the consumer stays where it is.
+  sim.Inject(fault::Refuse(Request::kTxnOffsetCommit, ksim::ErrorCode::kNotCoordinator));
+  Feed();
+  sim.RunFor(absl::Minutes(2));
+  sim.Inject(fault::Refuse(Request::kTxnOffsetCommit, ksim::ErrorCode::kIllegalGeneration));
+  Feed();
+  EXPECT_EQ(SettledCounts(), expected);
+}
+
 TEST_F(WordCountTest, RidesOutAFourMinuteOutage) {
   Process& counter = Started("counter");
   sim.Inject(fault::Outage().Before(Request::kEndTxn).For(absl::Minutes(4)));

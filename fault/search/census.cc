@@ -62,8 +62,10 @@ void CensusTaker::SurveyHistory() {
   std::set<std::string_view> inputs;
   for (const Event& event : world_.history().events()) {
     const auto& what = event.what;
-    if (const auto* group = std::get_if<event::GroupChanged>(&what))
+    if (const auto* group = std::get_if<event::GroupChanged>(&what)) {
       coordinated.insert(group->group);
+      census_.guarded_groups.emplace(group->group);
+    }
     if (const auto* transaction = std::get_if<event::TransactionChanged>(&what))
       coordinated.insert(transaction->transactional_id);
     const auto* sent = std::get_if<event::Sent>(&what);

@@ -148,8 +148,25 @@ std::optional<Spec> RandomFaults::Draw(Kind kind, Trigger trigger, const std::st
   constexpr int kDelaysMs[] = {20, 200, 1000, 4000};
   if (kind == Kind::kSlowLink || kind == Kind::kDependencySlow)
     spec.amount = absl::Milliseconds(OneOf(kDelaysMs));
-  if (!Injector::Of(world_).MayFire(spec)) return std::nullopt;
+  if (DeposesCoordinator(spec) || !Injector::Of(world_).MayFire(spec)) return std::nullopt;
   return spec;
+}
+
+// Such a coordinator goes on answering OffsetFetch with old offsets, as Kafka's does, and no
+// application can tell.
+bool RandomFaults::DeposesCoordinator(const Spec& spec) const {
+  const bool cuts = spec.kind == Kind::kPartition || spec.kind == Kind::kOneWayPartition;
+  if (spec.kind != Kind::kIsolate &&
+      !(cuts && (spec.target == "controller" || spec.peer == "controller")))
+    return false;
+  const std::optional<BrokerId> id =
+      BrokerNamed(spec.target == "controller" ? spec.peer : spec.target);
+  sim::Broker* broker = id ? world_.cluster().FindBroker(*id) : nullptr;
+  return broker != nullptr &&
+         std::ranges::any_of(census_.guarded_groups, [&](const std::string& group) {
+           const auto home = broker->CoordinatorPartitionOf(sim::kOffsetsTopic, group);
+           return home && broker->FindLeader(*home).thing != nullptr;
+         });
 }
 
 // Empty if none will do.

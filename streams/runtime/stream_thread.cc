@@ -222,6 +222,7 @@ absl::Status StreamThread::Commit(bool everything) {
       return Tolerated(status);
     }
   }
+  tasks_->NoteCommitted(offsets);
   KSIM_RETURN_IF_ERROR(env_.Point("streams-after-kafka-commit"));
   for (Task* task : tasks) {
     KSIM_RETURN_IF_ERROR(task->CommitStores(began));

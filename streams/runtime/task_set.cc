@@ -37,6 +37,7 @@ absl::Status TaskSet::Assign(const std::vector<TopicPartition>& partitions) {
 absl::Status TaskSet::Remove(const std::vector<TopicPartition>& partitions) {
   absl::Status status;
   for (const auto& [topic, partition] : partitions) {
+    committed_.erase({topic, partition});
     const auto found = slots_.find(TaskOf(topic, partition));
     if (found == slots_.end()) continue;
     if (found->second.running) status.Update(found->second.task->Close());
@@ -51,6 +52,10 @@ void TaskSet::RollBack() {
   for (auto& [id, slot] : slots_) Drop(slot);
   running_.clear();
   consumer_.Pause(consumer_.assignment()).IgnoreError();  // Only a closed consumer refuses.
+}
+
+void TaskSet::NoteCommitted(const Offsets& offsets) {
+  for (const auto& [partition, position] : offsets) committed_[partition] = position;
 }
 
 void TaskSet::Drop(Slot& slot) {
@@ -79,6 +84,11 @@ absl::StatusOr<Offsets> TaskSet::StartingOffsets(const std::vector<TopicPartitio
   std::vector<TopicPartition> from_start;
   std::vector<TopicPartition> from_end;
   for (const TopicPartition& partition : partitions) {
+    // A coordinator that was cut off and replaced still answers, without the latest commits.
+    if (const auto own = committed_.find(partition); own != committed_.end()) {
+      OffsetAndMetadata& told = offsets.insert(*own).first->second;
+      if (told.offset < own->second.offset) told = own->second;
+    }
     if (offsets.contains(partition)) continue;
     if (reset == "earliest" || deployment_.layout.sources.at(partition.topic).internal) {
       from_start.push_back(partition);

@@ -29,6 +29,8 @@ class TaskSet {
   absl::Status Remove(const std::vector<TopicPartition>& partitions);
   // Drops all uncommitted work. The tasks start again from what Kafka has.
   void RollBack();
+  // Once Kafka has confirmed a commit.
+  void NoteCommitted(const Offsets& offsets);
 
   // Opens the assigned tasks, and looks up where they start. May be called again after a failure.
   absl::Status OpenAssigned();
@@ -67,6 +69,7 @@ class TaskSet {
   Output& output_;
   Restorer restorer_;
   std::map<TaskId, Slot> slots_;
+  Offsets committed_;  // By this thread, since it was given each partition.
   std::map<TaskId, std::unique_ptr<Task>> opening_;
   std::vector<Task*> running_;
   bool wants_first_commit_ = false;
