@@ -98,7 +98,7 @@ void BacklogOutlastsMaxPollInterval(Simulation& sim, bool fixed) {
 void ZombieOverwritesSnapshot(Simulation& sim, bool fixed) {
   FeedOrders(sim);
   // A row lists its partition's orders, one a line.
-  const auto fold = [](std::string row, const Record& order) {
+  const auto fold = [](const std::string& row, const Record& order) {
     const std::string line = ValueOf(order) + "\n";
     return row.find(line) == std::string::npos ? row + line : row;
   };

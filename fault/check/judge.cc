@@ -347,6 +347,7 @@ Judge::Terms Judge::TermsOf(const OutputName& name, const Expectation& expected)
 
 absl::Status Judge::Validate(const std::vector<std::string_view>& checkers) const {
   std::vector<std::string_view> known;
+  known.reserve(expectations_.size());
   for (const auto& [name, expected] : expectations_) known.push_back(name.name);
   for (const auto* list : {&promises_.exactly_once, &promises_.at_least_once,
                            &promises_.at_most_once, &promises_.in_order, &promises_.ignore}) {

@@ -42,6 +42,7 @@ struct Shop {
     }
     sim.RunFor(absl::Seconds(5));
     std::vector<TestRecord> records;
+    records.reserve(12);
     for (int number = 0; number < 12; ++number)
       records.push_back({absl::StrCat("k", number % 2), absl::StrCat("order", number)});
     orders.Feed(records, {.over = absl::Seconds(15), .bursts = 3});

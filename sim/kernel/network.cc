@@ -22,7 +22,8 @@ void Link::Send(Host& to, Callback deliver) {
 }
 
 void Link::Repair() {
-  if (cuts_ == 0 || --cuts_ > 0) return;
+  cuts_ = std::max(cuts_ - 1, 0);
+  if (cut()) return;
   for (auto& [to, deliver] : std::exchange(waiting_, {})) Send(*to, std::move(deliver));
 }
 
