@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fault/actions.h"
+#include "fault/phrases.h"
 
 namespace ksim::fault {
 namespace {
