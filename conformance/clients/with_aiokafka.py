@@ -1,6 +1,7 @@
 """aiokafka."""
 
 import asyncio
+import contextlib
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from tasks import TENS, TOPICS, Seen, run
@@ -37,4 +38,6 @@ async def consume(servers: str) -> None:
                 await consumer.commit()
 
 
-asyncio.run(run(produce, transact, consume))
+# Its consumer's stop() raises this if a fetch is backing off from the dead broker.
+with contextlib.suppress(asyncio.CancelledError):
+    asyncio.run(run(produce, transact, consume))
