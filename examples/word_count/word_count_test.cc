@@ -39,7 +39,7 @@ TEST(Topologies, CountTheSameOnAFaultyCluster) {
 
 class WordCountTest : public ksim::ClusterTest {
  protected:
-  WordCountTest() {
+  explicit WordCountTest(uint64_t seed = 1) : ClusterTest({.seed = seed}) {
     sim.CreateTopic(kInputTopic, {.partitions = 4});
     sim.CreateTopic(kOutputTopic, {.partitions = 4});
   }
@@ -94,7 +94,14 @@ TEST_F(WordCountTest, ALostDiskIsRestoredFromTheChangelog) {
   EXPECT_EQ(SettledCounts(), expected);
 }
 
-TEST_F(WordCountTest, ARestoreDoesNotEndWhereADeposedLeaderSays) {
+// Whether a client asks the deposed broker is a matter of chance.
+class DeposedBroker : public WordCountTest, public testing::WithParamInterface<uint64_t> {
+ protected:
+  DeposedBroker() : WordCountTest(GetParam()) {}
+};
+INSTANTIATE_TEST_SUITE_P(Seeds, DeposedBroker, testing::Range<uint64_t>(1, 7));
+
+TEST_P(DeposedBroker, NeitherCutsARestoreShortNorRewindsAnInput) {
   Process& counter = Started("counter");
   // Clients still reach broker 1, which never learns that it has been replaced.
   for (const fault::Node& node : {fault::Node::Controller(), {sim.broker(2)}, {sim.broker(3)}})
@@ -108,7 +115,7 @@ TEST_F(WordCountTest, ARestoreDoesNotEndWhereADeposedLeaderSays) {
   EXPECT_EQ(SettledCounts(), expected);
 }
 
-TEST_F(WordCountTest, ARollbackDoesNotGoBackToWhereADeposedCoordinatorSays) {
+TEST_P(DeposedBroker, DoesNotTakeARollbackBehindItsLastCommit) {
   Started("counter", {{"session.timeout.ms", "600000"}, {"max.poll.interval.ms", "600000"}});
   sim.Inject(fault::Isolate(sim.GroupCoordinator("streams-wordcount")).For(absl::Minutes(8)));
   sim.RunFor(absl::Seconds(10));

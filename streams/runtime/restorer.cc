@@ -12,8 +12,6 @@ namespace {
 // For all the stores that are being restored together.
 constexpr size_t kBatchBytes = 8 << 20;
 constexpr Millis kCheckpointRefreshMs = 3'600'000;
-constexpr int kSecondOpinions = 20;
-constexpr absl::Duration kOpinionPause = absl::Milliseconds(500);
 
 bool AllAtLeast(const std::vector<Offset>& offsets, const std::vector<Offset>& bounds) {
   return std::ranges::equal(offsets, bounds, std::greater_equal<>());
@@ -27,7 +25,11 @@ absl::Status Restorer::Begin(std::vector<Job> jobs, Admin& admin) {
     partitions.insert(partitions.end(), job.partitions.begin(), job.partitions.end());
   }
   if (partitions.empty()) return absl::OkStatus();
-  KSIM_ASSIGN_OR_RETURN(auto ends, FindEnds(jobs, partitions, admin));
+  const auto too_short = [&](const Ends& found) {
+    return std::ranges::any_of(jobs, [&](const Job& job) { return FallsShort(job, found); });
+  };
+  // The high watermark, since an open transaction can hide committed records behind it.
+  KSIM_ASSIGN_OR_RETURN(auto ends, FindEnds(deployment_, admin, partitions, too_short));
   auto starts = ends;
   if (std::ranges::any_of(ends, [](const auto& end) { return end.second > 0; })) {
     KSIM_ASSIGN_OR_RETURN(starts, admin.ListOffsets(partitions, OffsetQuery::Earliest()));
@@ -47,22 +49,6 @@ absl::Status Restorer::Begin(std::vector<Job> jobs, Admin& admin) {
       reassign_ = true;
     }
   });
-}
-
-// A leader that is cut off from the controller goes on answering after it was replaced, with an end
-// that is out of date. New clients find its successor. If they all agree, the topic was truncated.
-absl::StatusOr<Restorer::Ends> Restorer::FindEnds(const std::vector<Job>& jobs,
-                                                  const std::vector<TopicPartition>& partitions,
-                                                  Admin& admin) {
-  // The high watermark, since an open transaction can hide committed records behind it.
-  KSIM_ASSIGN_OR_RETURN(Ends ends, admin.ListOffsets(partitions, OffsetQuery::Latest()));
-  const auto falls_short = [&](const Job& job) { return FallsShort(job, ends); };
-  for (int asked = 0; asked < kSecondOpinions && std::ranges::any_of(jobs, falls_short); ++asked) {
-    deployment_.env.Sleep(kOpinionPause);
-    KSIM_ASSIGN_OR_RETURN(const auto other, deployment_.env.NewAdmin(deployment_.settings.admin));
-    KSIM_ASSIGN_OR_RETURN(ends, other->ListOffsets(partitions, OffsetQuery::Latest()));
-  }
-  return ends;
 }
 
 // Whether the topic is known to have reached further, from the last commit or the store itself.

@@ -47,10 +47,6 @@ class Restorer {
     bool behind = true;
   };
 
-  using Ends = std::map<TopicPartition, Offset>;
-
-  absl::StatusOr<Ends> FindEnds(const std::vector<Job>& jobs,
-                                const std::vector<TopicPartition>& partitions, Admin& admin);
   bool FallsShort(const Job& job, const Ends& ends) const;
   std::string_view Distrust(const Reading& reading, const std::vector<Offset>& starts) const;
   void Prepare(Reading& reading, const std::vector<Offset>& starts);

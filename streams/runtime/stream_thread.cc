@@ -132,8 +132,7 @@ absl::Status StreamThread::Poll() {
   absl::StatusOr<std::vector<Record>> records = consumer_->Poll(PollTimeout());
   KSIM_RETURN_IF_ERROR(listener_failure_);
   if (!records.ok()) return OnPollError(records.status());
-  tasks_->Add(*std::move(records));
-  return absl::OkStatus();
+  return tasks_->Add(*std::move(records));
 }
 
 absl::Status StreamThread::OnPollError(const absl::Status& status) {

@@ -161,6 +161,7 @@ absl::Status TaskSet::Start(TaskId id, Slot& slot) {
   std::vector<TopicPartition> partitions;
   for (const auto& [partition, start] : slot.start) {
     KSIM_RETURN_IF_ERROR(consumer_.Seek(partition, start.offset));
+    unreached_[partition] = {start.offset};
     partitions.push_back(partition);
   }
   KSIM_RETURN_IF_ERROR(consumer_.Resume(partitions));
@@ -172,24 +173,47 @@ absl::Status TaskSet::Start(TaskId id, Slot& slot) {
   return absl::OkStatus();
 }
 
-void TaskSet::Add(std::vector<Record> records) {
+// A deposed leader calls a start beyond its own end out of range, and the consumer then goes back
+// to records that were processed long ago.
+absl::StatusOr<Offset> TaskSet::FirstWanted(const TopicPartition& partition, Offset delivered) {
+  const auto found = unreached_.find(partition);
+  if (found == unreached_.end()) return delivered;
+  Unreached& input = found->second;
+  if (delivered < input.start && !input.exists) {
+    const auto too_short = [&](const Ends& ends) { return ends.at(partition) < input.start; };
+    KSIM_ASSIGN_OR_RETURN(const Ends ends, FindEnds(deployment_, admin_, {partition}, too_short));
+    input.exists = !too_short(ends);
+  }
+  if (delivered < input.start && input.exists) return input.start;
+  unreached_.erase(found);
+  return delivered;
+}
+
+absl::Status TaskSet::Add(std::vector<Record> records) {
   Task* task = nullptr;
+  Offset first_wanted = 0;
   TopicPartition current;
   for (Record& record : records) {
     if (task == nullptr || record.partition != current.partition || record.topic != current.topic) {
       current = record.topic_partition();
       const auto slot = slots_.find(TaskOf(record.topic, record.partition));
       task = slot != slots_.end() && slot->second.running ? slot->second.task.get() : nullptr;
+      if (task != nullptr) {
+        KSIM_ASSIGN_OR_RETURN(first_wanted, FirstWanted(current, record.offset));
+      }
     }
     // A task that is not running will seek when it starts.
-    if (task != nullptr) task->Add(std::move(record));
+    if (task != nullptr && record.offset >= first_wanted) task->Add(std::move(record));
   }
   // Positions also pass transaction markers, which would otherwise stay behind as lag.
   for (Task* running : running_) {
     for (Task::Input& input : running->inputs()) {
       input.position = consumer_.Position(input.partition).value_or(input.position);
+      if (const auto found = unreached_.find(input.partition); found != unreached_.end())
+        input.position = std::max(input.position, found->second.start);
     }
   }
+  return absl::OkStatus();
 }
 
 absl::Status TaskSet::LookUpEnds() {

@@ -38,7 +38,7 @@ class TaskSet {
   absl::Status Restore(absl::Duration timeout);
 
   // Hands a poll's records to their tasks.
-  void Add(std::vector<Record> records);
+  absl::Status Add(std::vector<Record> records);
   // Finds out whether inputs that are empty here are so on the brokers too.
   absl::Status LookUpEnds();
   // Pauses the inputs whose queues are full, and resumes those that have room again.
@@ -57,9 +57,16 @@ class TaskSet {
     bool running = false;
   };
 
+  // Where an input started, until a record from there on has come.
+  struct Unreached {
+    Offset start = 0;
+    bool exists = false;  // Whether brokers have confirmed that the log reaches it.
+  };
+
   TaskId TaskOf(std::string_view topic, int32_t partition) const;
   absl::StatusOr<Offsets> StartingOffsets(const std::vector<TopicPartition>& partitions);
   absl::Status Start(TaskId id, Slot& slot);
+  absl::StatusOr<Offset> FirstWanted(const TopicPartition& partition, Offset delivered);
   void Drop(Slot& slot);
   void ListRunning();
 
@@ -71,6 +78,7 @@ class TaskSet {
   std::map<TaskId, Slot> slots_;
   Offsets committed_;  // By this thread, since it was given each partition.
   std::map<TaskId, std::unique_ptr<Task>> opening_;
+  std::map<TopicPartition, Unreached> unreached_;
   std::vector<Task*> running_;
   bool wants_first_commit_ = false;
 };

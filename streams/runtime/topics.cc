@@ -11,6 +11,8 @@ namespace {
 
 // Brokers learn of a new topic a moment late, and of all topics a moment after their start.
 constexpr absl::Duration kMetadataDelay = absl::Seconds(3);
+constexpr int kSecondOpinions = 20;
+constexpr absl::Duration kOpinionPause = absl::Milliseconds(500);
 
 bool IsMissing(const absl::Status& status) {
   return ErrorCodeOf(status) == ErrorCode::kUnknownTopicOrPartition;
@@ -118,6 +120,18 @@ absl::StatusOr<TopicDescription> DescribeSource(Env& env, Admin& admin, const St
 absl::StatusOr<RestorableTopics> PrepareTopics(Deployment& deployment, const StopFlag& stop) {
   KSIM_ASSIGN_OR_RETURN(const auto admin, deployment.env.NewAdmin(deployment.settings.admin));
   return TopicPreparer(deployment, stop, *admin).Prepare();
+}
+
+absl::StatusOr<Ends> FindEnds(Deployment& deployment, Admin& admin,
+                              const std::vector<TopicPartition>& partitions,
+                              absl::FunctionRef<bool(const Ends&)> too_short) {
+  KSIM_ASSIGN_OR_RETURN(Ends ends, admin.ListOffsets(partitions, OffsetQuery::Latest()));
+  for (int asked = 0; asked < kSecondOpinions && too_short(ends); ++asked) {
+    deployment.env.Sleep(kOpinionPause);
+    KSIM_ASSIGN_OR_RETURN(const auto other, deployment.env.NewAdmin(deployment.settings.admin));
+    KSIM_ASSIGN_OR_RETURN(ends, other->ListOffsets(partitions, OffsetQuery::Latest()));
+  }
+  return ends;
 }
 
 }  // namespace ksim::streams::internal

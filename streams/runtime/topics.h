@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "streams/processor/deployment.h"
 #include "streams/runtime/failures.h"
@@ -29,6 +31,15 @@ absl::StatusOr<RestorableTopics> PrepareTopics(Deployment& deployment, const Sto
 // FailedPrecondition if the brokers have not known the topic for some seconds.
 absl::StatusOr<TopicDescription> DescribeSource(Env& env, Admin& admin, const StopFlag& stop,
                                                 const std::string& topic);
+
+using Ends = std::map<TopicPartition, Offset>;
+
+// The partitions' high watermarks. A leader that is cut off from the controller goes on answering
+// after it was replaced, so new clients are asked again while the ends are `too_short`. If they all
+// agree, which takes some seconds, a log was truncated.
+absl::StatusOr<Ends> FindEnds(Deployment& deployment, Admin& admin,
+                              const std::vector<TopicPartition>& partitions,
+                              absl::FunctionRef<bool(const Ends&)> too_short);
 
 }  // namespace ksim::streams::internal
 
