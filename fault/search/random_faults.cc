@@ -20,6 +20,14 @@ constexpr int kNearTheSite = 80;
 
 bool NeedsSite(Kind kind) { return kind == Kind::kFailPoint || ActsOnRequest(kind); }
 
+// The broker that the fault has the controller replace while clients still reach it, if any.
+std::optional<BrokerId> DeposedBy(const Spec& spec) {
+  if (spec.kind == Kind::kIsolate) return BrokerNamed(spec.target);
+  if (spec.kind != Kind::kPartition && spec.kind != Kind::kOneWayPartition) return std::nullopt;
+  if (spec.target == "controller") return BrokerNamed(spec.peer);
+  return spec.peer == "controller" ? BrokerNamed(spec.target) : std::nullopt;
+}
+
 }  // namespace
 
 RandomFaults::RandomFaults(sim::World& world, const Census& census, const Mix& mix, int most_faults)
@@ -149,20 +157,19 @@ std::optional<Spec> RandomFaults::Draw(Kind kind, Trigger trigger, const std::st
   constexpr int kDelaysMs[] = {20, 200, 1000, 4000};
   if (kind == Kind::kSlowLink || kind == Kind::kDependencySlow)
     spec.amount = absl::Milliseconds(OneOf(kDelaysMs));
-  if (DeposesCoordinator(spec) || !Injector::Of(world_).MayFire(spec)) return std::nullopt;
+  // Such a broker answers from its old state, as Kafka's does, and a consumer cannot tell. So it is
+  // no group's coordinator, and is back before its successor has got far.
+  if (const auto deposed = DeposedBy(spec); deposed && !census_.guarded_groups.empty()) {
+    if (CoordinatesAGroup(*deposed)) return std::nullopt;
+    spec.duration =
+        std::min(spec.duration, sim::ToAbsl(world_.cluster().config().session_timeout + 1s));
+  }
+  if (!Injector::Of(world_).MayFire(spec)) return std::nullopt;
   return spec;
 }
 
-// Such a coordinator goes on answering OffsetFetch with old offsets, as Kafka's does, and no
-// application can tell.
-bool RandomFaults::DeposesCoordinator(const Spec& spec) const {
-  const bool cuts = spec.kind == Kind::kPartition || spec.kind == Kind::kOneWayPartition;
-  if (spec.kind != Kind::kIsolate &&
-      !(cuts && (spec.target == "controller" || spec.peer == "controller")))
-    return false;
-  const std::optional<BrokerId> id =
-      BrokerNamed(spec.target == "controller" ? spec.peer : spec.target);
-  sim::Broker* broker = id ? world_.cluster().FindBroker(*id) : nullptr;
+bool RandomFaults::CoordinatesAGroup(BrokerId id) const {
+  const sim::Broker* broker = world_.cluster().FindBroker(id);
   return broker != nullptr &&
          std::ranges::any_of(census_.guarded_groups, [&](const std::string& group) {
            const auto home = broker->CoordinatorPartitionOf(sim::kOffsetsTopic, group);

@@ -39,7 +39,7 @@ class RandomFaults final : public Injector::Director {
   std::optional<Spec> Draw(Kind kind, Trigger trigger, const std::string& process, BrokerId broker);
   std::string DrawProcess(Kind kind, const std::string& near);
   void DrawLink(Spec& spec, const std::string& process, BrokerId broker);
-  bool DeposesCoordinator(const Spec& spec) const;
+  bool CoordinatesAGroup(BrokerId id) const;
   absl::Duration DrawDuration();
 
   bool Chance(int percent) { return random_.Below(100) < percent; }
