@@ -59,7 +59,8 @@ struct Census {
   std::vector<std::string> partitions;
   std::vector<std::string> inputs;       // Topics that the test writes.
   std::vector<std::string> coordinated;  // Groups and transactional ids.
-  // The groups whose coordinators must not be deposed while clients still reach them.
+  // The groups whose coordinators must not be deposed while clients still reach them. With none,
+  // any broker may be, for any time.
   std::set<std::string> guarded_groups;
   // Whether every topic promises to outlive the loss of one broker's data.
   bool replicated = true;

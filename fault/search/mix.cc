@@ -39,6 +39,10 @@ constexpr Weighted<Kind> kSurvivable[] = {
 // For a kind that was asked for by name.
 constexpr int kWantedWeight = 10;
 
+bool Lists(const std::vector<Kind>& kinds, Kind kind) {
+  return std::ranges::count(kinds, kind) > 0;
+}
+
 bool HasTarget(Kind kind, const Census& census) {
   if (kind == Kind::kFailPoint || ActsOnRequest(kind))
     return std::ranges::any_of(census.visits,
@@ -54,16 +58,17 @@ bool HasTarget(Kind kind, const Census& census) {
 
 }  // namespace
 
+bool AsksFor(const SearchOptions& options, Kind kind) {
+  return Lists(options.only, kind) || Lists(options.also, kind);
+}
+
 Mix MixFor(const SearchOptions& options, const Census& census) {
   Mix mix;
   for (int number = 0; number < kKindCount; ++number) {
     const auto kind = static_cast<Kind>(number);
-    const auto in = [&](const std::vector<Kind>& list) {
-      return std::ranges::count(list, kind) > 0;
-    };
-    if (in(options.without) || !HasTarget(kind, census)) continue;
+    if (Lists(options.without, kind) || !HasTarget(kind, census)) continue;
     const auto* usual = std::ranges::find(kSurvivable, kind, &Weighted<Kind>::value);
-    if (in(options.only) || in(options.also)) {
+    if (AsksFor(options, kind)) {
       mix.push_back({kind, kWantedWeight});
     } else if (options.only.empty() && usual != std::end(kSurvivable) &&
                (census.replicated || !LosesBrokerData(kind))) {

@@ -19,6 +19,9 @@ struct Weighted {
 
 using Mix = std::vector<Weighted<Kind>>;
 
+// Whether the options name the kind, in place of the default mix or beside it.
+bool AsksFor(const SearchOptions& options, Kind kind);
+
 // The kinds that the options allow and that the scenario has a target for.
 Mix MixFor(const SearchOptions& options, const Census& census);
 

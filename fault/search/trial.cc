@@ -298,10 +298,7 @@ void Laboratory::Learn() {
     unread = std::max(unread, trial.ledger().CountUnread());
   }
   mix_ = MixFor(options_, census_);
-  if (std::ranges::count(options_.only, Kind::kIsolate) +
-          std::ranges::count(options_.also, Kind::kIsolate) >
-      0)
-    census_.guarded_groups.clear();
+  if (AsksFor(options_, Kind::kIsolate)) census_.guarded_groups.clear();
   // A nudge that does harm teaches nothing. The search will come upon that harm again.
   uint64_t seed = kPlainRuns;
   for (const sim::Time delay : {sim::Time(0), census_.horizon / 5, census_.horizon}) {
